@@ -1,0 +1,41 @@
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+namespace idem::detail {
+
+/// `text` without the white space around it.
+constexpr std::string_view trimmed(std::string_view text) noexcept {
+  constexpr std::string_view space = " \t\r\n";
+  const auto first = text.find_first_not_of(space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+/// The number that the whole of `text` spells, if it fits.
+template <std::integral T>
+std::optional<T> parse_number(std::string_view text, int base = 10) noexcept {
+  T number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return number;
+}
+
+/// The base of the fmt::formatter of each type that has a `to_string` beside it.
+struct ToStringFormatter : fmt::formatter<fmt::string_view> {
+  template <class T>
+    requires requires(const T& value) { to_string(value); }
+  auto format(const T& value, fmt::format_context& context) const {
+    const auto text = to_string(value);
+    return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
+  }
+};
+
+}  // namespace idem::detail
