@@ -1,0 +1,19 @@
+include(FetchContent)
+
+# Downloads fmt and xxHash if neither the application nor the system has them.
+function(idem_fetch_missing_core_dependencies)
+  _idem_find(fmt)
+  if(NOT target)
+    message(STATUS "idem: fmt (${debian}) is not installed, so it is fetched")
+    FetchContent_Declare(fmt GIT_REPOSITORY https://github.com/fmtlib/fmt.git GIT_TAG 11.2.0)
+    FetchContent_MakeAvailable(fmt)
+  endif()
+
+  _idem_find(xxhash)
+  if(NOT target)
+    message(STATUS "idem: xxHash (${debian}) is not installed, so it is fetched")
+    FetchContent_Declare(xxhash GIT_REPOSITORY https://github.com/Cyan4973/xxHash.git GIT_TAG v0.8.3)
+    FetchContent_MakeAvailable(xxhash)
+    set(IDEM_XXHASH_INCLUDE_DIR "${xxhash_SOURCE_DIR}" PARENT_SCOPE)
+  endif()
+endfunction()

@@ -1,0 +1,92 @@
+# Builds the tests, examples and benchmarks. Every folder of theirs with a CMakeLists.txt is picked up,
+# and describes itself with the three idem_add_* functions below.
+
+set(IDEM_ONLY "" CACHE STRING "Configure only these folders, such as tests/core;examples/demo")
+set(IDEM_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+enable_testing()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set_property(TARGET idem::idem PROPERTY SYSTEM OFF) # or warnings in idem's own headers would be hidden
+
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+endif()
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold IDEM_HAS_MOLD)
+if(IDEM_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+if(IDEM_SANITIZE)
+  add_compile_options(-fsanitize=${IDEM_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${IDEM_SANITIZE})
+endif()
+if(NOT MSVC)
+  # Leaving options out of a designated initializer is how idem is meant to be called.
+  add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -Wno-missing-field-initializers)
+endif()
+
+# A missing dependency is an error only for a folder that links it.
+_idem_component(idem)
+foreach(component IN LISTS components)
+  idem_resolve(${component})
+endforeach()
+
+# idem_add_program(<name> SOURCES <file>... [LIBRARIES <target>...])
+# An executable with its own main.
+function(idem_add_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE idem::idem ${arg_LIBRARIES})
+endfunction()
+
+# idem_add_command_test(<name> COMMAND <target or program> <argument>... [LABELS <label>...] [TIMEOUT <s>])
+# A test that passes if the command does. Labels:
+#   prove     slow, with many processes: run by ./dev prove, not by ./dev test
+#   threads   also run under ThreadSanitizer
+#   tooling   runs the compiler or a script, so the sanitizer builds leave it out
+#   portable  needs neither POSIX nor an opt-in dependency: also run on Windows and aarch64
+#   servers   starts MySQL or Redis: run again on their newest releases by ./dev servers
+# The target label_<label> builds what the tests with that label run.
+function(idem_add_command_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "COMMAND;LABELS")
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 600)
+  endif()
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT ${arg_TIMEOUT})
+  list(GET arg_COMMAND 0 program)
+  foreach(label IN LISTS arg_LABELS)
+    if(NOT TARGET label_${label})
+      add_custom_target(label_${label})
+    endif()
+    if(TARGET ${program})
+      add_dependencies(label_${label} ${program})
+    endif()
+  endforeach()
+endfunction()
+
+# idem_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...] [TIMEOUT <s>])
+# A Catch2 executable, run as one test so that it starts its servers once.
+function(idem_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LIBRARIES;LABELS")
+  idem_add_program(${name} SOURCES ${arg_SOURCES} LIBRARIES idem_catch ${arg_LIBRARIES})
+  idem_add_command_test(${name} COMMAND ${name} LABELS ${arg_LABELS} TIMEOUT ${arg_TIMEOUT})
+endfunction()
+
+function(_idem_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+       tests/*/CMakeLists.txt tests/stores/*/CMakeLists.txt examples/*/CMakeLists.txt
+       benchmarks/CMakeLists.txt benchmarks/*/CMakeLists.txt)
+  list(JOIN IDEM_ONLY "|" wanted)
+  foreach(list IN LISTS lists)
+    if(NOT IDEM_ONLY OR list MATCHES "^(tests/support|${wanted})/")
+      cmake_path(GET list PARENT_PATH folder)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()
+_idem_add_folders()

@@ -1,0 +1,18 @@
+# idem_catch: Catch2 with its main, and the include path for "support/...".
+add_library(idem_catch INTERFACE)
+target_include_directories(idem_catch INTERFACE "${PROJECT_SOURCE_DIR}/tests")
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  _idem_make_unusable(idem_catch "the tests need Catch2: install catch2")
+elseif(Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_link_libraries(idem_catch INTERFACE Catch2::Catch2WithMain)
+else()
+  add_library(idem_catch_main STATIC EXCLUDE_FROM_ALL catch_main.cpp)
+  target_link_libraries(idem_catch_main PUBLIC Catch2::Catch2)
+  target_link_libraries(idem_catch INTERFACE idem_catch_main)
+endif()
+
+# idem_test_support: child processes and a TCP proxy. POSIX only.
+add_library(idem_test_support STATIC EXCLUDE_FROM_ALL loopback.cpp process.cpp proxy.cpp)
+target_include_directories(idem_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(idem_test_support PUBLIC idem::idem)
