@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+#include <exception>
 #include <stdexcept>
 #include <string>
 
@@ -81,4 +83,30 @@ class TransactionAborted : public StoreError {
   explicit TransactionAborted(const std::string& cause) : StoreError(cause, Applied::no) {}
 };
 
+namespace detail {
+
+/// The text of an exception.
+inline std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  } catch (...) {
+    return "an exception that is not a std::exception";
+  }
+}
+
+/// Whether `error` is an E.
+template <std::derived_from<std::exception> E>
+bool holds(const std::exception_ptr& error) noexcept {
+  try {
+    std::rethrow_exception(error);
+  } catch (const E&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace detail
 }  // namespace idem

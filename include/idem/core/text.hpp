@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <fmt/format.h>
 
@@ -26,6 +27,31 @@ std::optional<T> parse_number(std::string_view text, int base = 10) noexcept {
   const auto [stop, error] = std::from_chars(text.data(), end, number, base);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return number;
+}
+
+/// Two lower-case hexadecimal digits for each byte.
+inline std::string hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text(2 * bytes.size(), '0');
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(bytes[i]);
+    text[2 * i] = digits[byte / 16];
+    text[2 * i + 1] = digits[byte % 16];
+  }
+  return text;
+}
+
+/// Anything that reads as a string.
+template <class T>
+concept Text = std::convertible_to<const T&, std::string_view> && !std::is_null_pointer_v<T>;
+
+/// The characters of `text`; none for a null pointer.
+template <Text T>
+constexpr std::string_view text_of(const T& text) {
+  if constexpr (std::is_pointer_v<T>) {
+    if (text == nullptr) return {};
+  }
+  return text;
 }
 
 /// The base of the fmt::formatter of each type that has a `to_string` beside it.

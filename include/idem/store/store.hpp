@@ -90,14 +90,16 @@ using ScanVisitor = std::function<bool(std::string_view key, const Entry& entry)
 /// `scan(prefix, visit)` shows, at least once and in any order, each entry whose key starts with `prefix`
 /// and that lives throughout the scan. The visitor may call the store.
 template <class S>
-concept ScanStore =
-    Store<S> && requires(S& store, std::string_view prefix, const ScanVisitor& visit) { store.scan(prefix, visit); };
+concept ScanStore = Store<S> && requires(S& store, std::string_view prefix, const ScanVisitor& visit) {
+  store.scan(prefix, visit);
+};
 
 /// `wait_for_change(key, seen, timeout)` returns once the key's version is not `seen`, or earlier.
 template <class S>
-concept NotifyingStore = Store<S> && requires(S& store, std::string_view key, Version seen, Duration timeout) {
-  store.wait_for_change(key, seen, timeout);
-};
+concept NotifyingStore =
+    Store<S> && requires(S& store, std::string_view key, Version seen, Duration timeout) {
+      store.wait_for_change(key, seen, timeout);
+    };
 
 /// `grace()` replaces `default_grace`.
 template <class S>

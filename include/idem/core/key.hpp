@@ -1,0 +1,169 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <idem/core/bytes.hpp>
+#include <idem/core/error.hpp>
+#include <idem/core/text.hpp>
+
+namespace idem {
+
+class Key;
+
+/// The most bytes that the parts of a key may hold together.
+inline constexpr std::size_t max_key_bytes = 768;
+/// The most parts that a key may have.
+inline constexpr std::size_t max_key_parts = 32;
+
+namespace detail {
+
+template <class T, class... Candidates>
+concept AnyOf = (std::same_as<T, Candidates> || ...);
+
+/// Characters and bool are left out: 'a' could mean "a" or 97, and a bool is usually a slip.
+template <class T>
+concept Number = std::integral<T> && !AnyOf<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
+
+inline constexpr char part_separator = ':';
+
+/// 1 for each byte that a stored key spells as %XX. Braces would choose a Redis Cluster slot.
+inline constexpr auto needs_escape = [] {
+  std::array<unsigned char, 256> table{};
+  for (std::size_t byte = 0; byte < table.size(); ++byte) {
+    const bool reserved = byte == part_separator || byte == '%' || byte == '{' || byte == '}';
+    table[byte] = byte <= ' ' || byte > '~' || reserved ? 1 : 0;
+  }
+  return table;
+}();
+
+template <std::size_t Inline>
+void append_escaped(Buffer<Inline>& out, std::string_view text) {
+  unsigned any = 0;
+  for (const char byte : text) any |= needs_escape[static_cast<unsigned char>(byte)];
+  if (any == 0) return out.append(text);
+  for (const char& byte : text) {
+    if (needs_escape[static_cast<unsigned char>(byte)] == 0) {
+      out.push_back(byte);
+    } else {
+      out.append('%' + hex({&byte, 1}));
+    }
+  }
+}
+
+inline std::string unescaped(std::string_view text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%') {
+      bytes += text[i];
+      continue;
+    }
+    const auto byte = parse_number<unsigned char>(text.substr(i + 1, 2), 16);
+    if (!byte || i + 2 >= text.size()) {
+      throw InvalidArgument("idem: in a key's text, % must be followed by two hexadecimal digits");
+    }
+    bytes += static_cast<char>(*byte);
+    i += 2;
+  }
+  return bytes;
+}
+
+}  // namespace detail
+
+/// A string, an integer, or another Key, whose parts are spliced in.
+template <class T>
+concept KeyPart = detail::Text<T> || detail::Number<T> || std::same_as<T, Key>;
+
+/// Names an operation by one or more parts: `{user_id, request_id}`. `42` and `"42"` are the same part.
+/// Throws InvalidArgument if a part is empty or the key is past its limits.
+class Key {
+ public:
+  template <KeyPart First, KeyPart... Rest>
+  Key(const First& first, const Rest&... rest) {  // NOLINT(google-explicit-constructor)
+    add(first);
+    (add(rest), ...);
+  }
+
+  /// Reads what `str` wrote.
+  [[nodiscard]] static Key parse(std::string_view text) {
+    Key key;
+    for (const std::string& part : split(text)) key.add(part);
+    return key;
+  }
+
+  /// The parts joined by colons, with %XX for each byte that is reserved or not printable ASCII.
+  [[nodiscard]] std::string_view str() const noexcept { return text_.view(); }
+  [[nodiscard]] std::vector<std::string> parts() const { return split(str()); }
+
+  friend bool operator==(const Key& a, const Key& b) noexcept { return a.str() == b.str(); }
+
+ private:
+  Key() = default;
+
+  template <detail::Text T>
+  void add(const T& text) {
+    const std::string_view part = detail::text_of(text);
+    make_room(1, part.size());
+    detail::append_escaped(text_, part);
+  }
+  template <detail::Number T>
+  void add(T number) {
+    std::array<char, 40> digits;
+    add(std::string_view{digits.data(),
+                         std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr});
+  }
+  void add(const Key& other) {
+    make_room(other.parts_, other.bytes_);
+    text_.append(other.str());
+  }
+
+  void make_room(std::size_t parts, std::size_t bytes) {
+    if (parts_ != 0) text_.push_back(detail::part_separator);
+    parts_ += parts;
+    bytes_ += bytes;
+    if (bytes == 0 || bytes_ > max_key_bytes || parts_ > max_key_parts) [[unlikely]]
+      refuse(bytes == 0);
+  }
+
+  [[noreturn]] void refuse(bool empty) const {
+    if (empty) throw InvalidArgument(fmt::format("idem: part {} of the key is empty", parts_));
+    throw InvalidArgument(
+        fmt::format("idem: the key is too long: {} bytes in {} parts; the limit is {} bytes in {}", bytes_,
+                    parts_, max_key_bytes, max_key_parts));
+  }
+
+  static std::vector<std::string> split(std::string_view text) {
+    std::vector<std::string> parts;
+    // One part past the limit is enough for `add` to refuse.
+    for (std::size_t start = 0; start <= text.size() && parts.size() <= max_key_parts;) {
+      const std::size_t end = std::min(text.find(detail::part_separator, start), text.size());
+      parts.push_back(detail::unescaped(text.substr(start, end - start)));
+      start = end + 1;
+    }
+    return parts;
+  }
+
+  detail::Buffer<96> text_;
+  std::size_t parts_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+/// Names a key, for use in several calls.
+template <KeyPart First, KeyPart... Rest>
+[[nodiscard]] Key key(const First& first, const Rest&... rest) {
+  return Key{first, rest...};
+}
+
+/// What fmt prints.
+inline std::string to_string(const Key& key) { return std::string{key.str()}; }
+
+}  // namespace idem
+
+template <>
+struct fmt::formatter<idem::Key> : idem::detail::ToStringFormatter {};

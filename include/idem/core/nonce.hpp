@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include <idem/core/process.hpp>
+#include <idem/core/random.hpp>
+
+namespace idem::detail {
+
+/// 128 bits that mark one call's writes, so that it knows them again after a lost reply. Zero means nobody.
+/// A nonce has to be unique, not secret: each thread draws one at random and counts on from there.
+struct Nonce {
+  std::uint64_t thread = 0;
+  std::uint64_t serial = 0;
+
+  explicit operator bool() const noexcept { return thread != 0; }
+  friend bool operator==(Nonce, Nonce) = default;
+};
+
+struct NonceSource {
+  Nonce last;
+  std::uint32_t generation = 0;
+};
+
+inline thread_local NonceSource nonce_source;
+
+/// Whether a call keeps its thread until it ends (`run`), or may move to another (`begin`).
+enum class Tenure : std::uint8_t { movable, on_thread };
+
+inline Nonce new_nonce(Tenure tenure = Tenure::movable) {
+  NonceSource& source = nonce_source;
+  // Parent and child would otherwise draw the same nonce, and both "win" a claim.
+  if (source.generation != fork_generation()) [[unlikely]] {
+    source = {{secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1}, fork_generation()};
+  }
+  source.last.serial += 2;
+  return {source.last.thread, source.last.serial + (tenure == Tenure::on_thread ? 1 : 0)};
+}
+
+/// True if the call that drew `nonce` can only be further up this thread's stack.
+inline bool encloses_this_call(Nonce nonce) noexcept {
+  return nonce.thread == nonce_source.last.thread && nonce.serial % 2 == 1;
+}
+
+}  // namespace idem::detail

@@ -1,0 +1,256 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <idem/core/fingerprint.hpp>
+#include <idem/core/process.hpp>
+#include <idem/protocol/decide.hpp>
+#include <idem/protocol/lease.hpp>
+#include <idem/protocol/ledger.hpp>
+
+namespace idem::detail {
+
+/// This process's "host:pid".
+inline std::string_view holder_name() {
+  struct Name {
+    std::array<char, 80> text;
+    std::size_t size;
+    std::uint32_t generation;
+  };
+  thread_local Name name{};
+  if (name.generation != fork_generation()) [[unlikely]] {
+    name.size = process_name().copy(name.text.data(), name.text.size());
+    name.generation = fork_generation();
+  }
+  return {name.text.data(), name.size};
+}
+
+/// How a call means to hold its key.
+struct Manner {
+  Tenure tenure = Tenure::on_thread;
+  /// It can settle a key that is in doubt.
+  bool recovers = false;
+  /// A transaction's lock holds the key, so there is no lease to renew and nothing to do on abandonment.
+  bool in_transaction = false;
+  /// Added to the first lease, and no renewal is made before it has passed.
+  Duration min_hold{};
+};
+
+/// The last record that a holder writes.
+struct Ending {
+  State state = State::done;
+  Duration lifetime{};
+  std::string_view result{};
+  std::string_view error{};
+};
+
+/// One call's hold on one key, from asking for it to letting it go. It must stay where it is meanwhile.
+class Holder {
+ public:
+  Holder(Ledger& ledger, const Key& key, const Fingerprint& fingerprint, const CallOptions& call,
+         const Manner& manner)
+      : ledger_(ledger),
+        key_(ledger.settings(), key),
+        fingerprint_(fingerprint),
+        manner_(manner),
+        call_(call) {
+    require_at_most("the trace id", call.trace_id.size(), max_label_bytes);
+    require_at_most("the operation", call.operation.size(), max_label_bytes);
+    require_at_most("the note", call.note.size(), max_label_bytes);
+    require_not_negative("wait", wait());
+  }
+  Holder(const Holder&) = delete;
+  Holder& operator=(const Holder&) = delete;
+  ~Holder() {
+    if (holding_) [[unlikely]]
+      end({State::doubt, ledger_.settings().retention, {}, "the claim was dropped unfinished"});
+  }
+
+  [[nodiscard]] Ledger& ledger() const noexcept { return ledger_; }
+  [[nodiscard]] std::string_view key() const noexcept { return key_; }
+  [[nodiscard]] Duration wait() const noexcept { return call_.wait.value_or(ledger_.settings().wait); }
+  [[nodiscard]] bool in_transaction() const noexcept { return manner_.in_transaction; }
+
+  /// The write that would claim the key, which holds `seen` and which `decide` has found free.
+  Proposal propose_claim(const Seen& seen) {
+    const Settings& settings = ledger_.settings();
+    if (!manner_.in_transaction) scheduler_ = &ledger_.scheduler();
+    earlier_doubt_ = seen.in_doubt();
+    Record record{.state = State::pending,
+                  .owner = new_nonce(manner_.tenure),
+                  .replaced = seen.record.owner,
+                  .attempt = seen.record.attempt + 1,
+                  .fingerprint = fingerprint_.bytes(),
+                  .lease = plus(settings.lease, manner_.min_hold),
+                  .since = static_cast<std::uint64_t>(calendar_now().count()),
+                  .holder = holder_name(),
+                  .trace_id = call_.trace_id,
+                  .operation = call_.operation.empty() ? seen.record.operation : call_.operation,
+                  .note = call_.note.empty() ? seen.record.note : call_.note,
+                  .error = seen.record.error,
+                  .steps = seen.record.steps};
+    owner_ = record.owner;
+    replaced_ = record.replaced;
+    attempt_ = record.attempt;
+    labelled_ = !record.operation.empty() || !record.note.empty();
+    steps_ = record.steps;
+    const Proposal proposal =
+        ledger_.propose(key_, seen.version, record, settings.pending_lifetime(record.lease), pending_);
+    terms_ = {proposal.write, settings.lease, plus(ledger_.now(), manner_.min_hold)};
+    if (manner_.min_hold != Duration::zero()) {
+      record.lease = settings.lease;
+      terms_.write =
+          ledger_.propose(key_, absent, record, settings.pending_lifetime(record.lease), renewed_).write;
+    }
+    return proposal;
+  }
+
+  [[nodiscard]] Intent intent() const noexcept {
+    const Settings& settings = ledger_.settings();
+    return {fingerprint_.bytes(), settings.must_be_issued,
+            manner_.recovers || settings.on_doubt == OnDoubt::rerun};
+  }
+
+  /// The claim applied as `version`.
+  void start(Version version) {
+    version_ = terms_.write.expected = version;
+    if (manner_.in_transaction) return;
+    scheduler_->watch(lease_, ledger_.channel(), terms_);
+    holding_ = true;
+  }
+
+  [[nodiscard]] Nonce owner() const noexcept { return owner_; }
+  [[nodiscard]] std::uint64_t attempt() const noexcept { return attempt_; }
+  /// The version of the claim itself.
+  [[nodiscard]] Version fence() const noexcept { return terms_.write.expected; }
+  /// False once it has ended, and in a forked child, where the parent's claims are inert.
+  [[nodiscard]] bool holding() const noexcept { return holding_ && generation_ == fork_generation(); }
+
+  /// Whether something other than this attempt's own failure may have taken effect.
+  [[nodiscard]] bool earlier_doubt() const noexcept { return earlier_doubt_; }
+  void set_earlier_doubt(bool doubt) noexcept { earlier_doubt_ = doubt; }
+
+  [[nodiscard]] std::stop_token stop_token() {
+    if (manner_.in_transaction) return {};
+    if (holding()) return lease_.stop_token(ledger_.now());
+    std::stop_source stopped;
+    stopped.request_stop();
+    return stopped.get_token();
+  }
+
+  /// The finished steps, of this attempt and earlier ones. Every later record but a success carries them.
+  [[nodiscard]] std::string& steps() noexcept { return steps_; }
+
+  /// Writes the pending record again, with the steps as they are now.
+  Landing save_steps() {
+    Record record = decode(pending_.view());
+    record.steps = steps_;
+    RecordBuffer bytes;
+    return write_as_owner(
+        ledger_.propose(key_, version_, record, ledger_.settings().pending_lifetime(record.lease), bytes));
+  }
+
+  /// Stops renewing, and leaves the record as it is. False if there was nothing to stop.
+  bool let_go() noexcept {
+    const bool held = holding();
+    holding_ = false;
+    if (!held) return false;
+    lease_.end();
+    version_ = std::max(version_, lease_.last_version());
+    return true;
+  }
+
+  /// The write that ends the claim.
+  Proposal propose_end(const Ending& ending, RecordBuffer& bytes) const {
+    const bool unfinished = ending.state == State::failed || ending.state == State::doubt;
+    const Record pending = unfinished || labelled_ ? decode(pending_.view()) : Record{};
+    Record record{.state = ending.state,
+                  .owner = owner_,
+                  .replaced = replaced_,
+                  .attempt = attempt_,
+                  .fingerprint = fingerprint_.bytes(),
+                  .operation = pending.operation,
+                  .note = pending.note,
+                  .result = ending.result};
+    if (ending.state == State::pending) {
+      // A lock kept for the rest of its minimum hold. Under a new owner, no late renewal can take it for its
+      // own.
+      record = {.state = State::pending, .owner = new_nonce(), .replaced = owner_, .lease = ending.lifetime};
+    } else if (unfinished) {
+      record.since = pending.since;
+      record.holder = pending.holder;
+      record.trace_id = pending.trace_id;
+      record.error = ending.error.substr(0, max_label_bytes);
+      record.steps = steps_;
+    }
+    return ledger_.propose(key_, version_, record, ending.lifetime, bytes);
+  }
+
+  /// Ends the claim. True if the store confirmed `ending`.
+  bool end(const Ending& ending) noexcept { return let_go() && record_end(ending); }
+
+  /// Writes `ending`, after `let_go`; or carries on from what became of it in a batch.
+  bool record_end(const Ending& ending, Landing* batched = nullptr) noexcept {
+    try {
+      RecordBuffer bytes;
+      const bool settled = batched != nullptr && (batched->fate == Fate::applied || batched->error);
+      const Landing landing = settled ? std::move(*batched) : write_as_owner(propose_end(ending, bytes));
+      if (landing.fate == Fate::applied) return true;
+      if (landing.fate == Fate::refused && !ending.result.empty() && holds<StoreFull>(landing.error)) {
+        // There is no room for the result, but duplicates should still learn that the work is done.
+        write_as_owner(propose_end({State::done_without_result, ending.lifetime}, bytes));
+      }
+      const std::string cause =
+          landing.error ? message_of(landing.error) : "the record is no longer this holder's";
+      if (!landing.error && lease_.note_loss()) ledger_.report()(EventKind::lease_lost, key_, cause);
+      ledger_.report()(EventKind::not_recorded, key_, cause);
+    } catch (const std::exception& error) {
+      ledger_.report()(EventKind::not_recorded, key_, error.what());
+    } catch (...) {
+      ledger_.report()(EventKind::not_recorded, key_);
+    }
+    return false;
+  }
+
+ private:
+  /// A conflict with the holder's own pending record means only that a renewal got there first.
+  Landing write_as_owner(Proposal proposal) {
+    for (Rounds rounds;; rounds.next()) {
+      Landing landing = ledger_.write(proposal, OnRefusal::try_again);
+      if (landing.fate == Fate::applied) version_ = landing.version;
+      if (!landing.current || !ledger_.see(key_, landing.current).held_by(owner_)) return landing;
+      proposal.write.expected = version_ = landing.current->version;
+    }
+  }
+
+  Ledger& ledger_;
+  StoredKey key_;
+  Fingerprint fingerprint_;
+  Manner manner_;
+  /// Its views are read only until the claim is made.
+  CallOptions call_;
+  std::uint32_t generation_ = fork_generation();
+  bool holding_ = false;
+  bool earlier_doubt_ = false;
+  bool labelled_ = false;
+  Nonce owner_;
+  Nonce replaced_;
+  std::uint64_t attempt_ = 0;
+  Version version_;
+  std::string steps_;
+  Scheduler* scheduler_ = nullptr;
+  LeaseTerms terms_;
+  Lease lease_;
+  RecordBuffer pending_;
+  RecordBuffer renewed_;
+};
+
+}  // namespace idem::detail

@@ -1,0 +1,138 @@
+#pragma once
+
+// Marking keys as done with no handler: one write each.
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <idem/protocol/batch.hpp>
+#include <idem/protocol/edit.hpp>
+
+namespace idem {
+
+/// What became of one key of an `insert_many` that failed part way.
+enum class Insertion { inserted, duplicate, not_inserted, unknown };
+
+/// `insert_many` failed after some of its keys were, or may have been, inserted. A second try would call
+/// those duplicates, so act on `results` first.
+class PartialInsert : public OutcomeUnknown {
+ public:
+  PartialInsert(const std::string& cause, std::vector<Insertion> results)
+      : OutcomeUnknown(cause), results_(std::move(results)) {}
+
+  /// One for each key, in order.
+  [[nodiscard]] const std::vector<Insertion>& results() const noexcept { return results_; }
+
+ private:
+  std::vector<Insertion> results_;
+};
+
+namespace detail {
+
+/// A key is taken unless it is absent or its last attempt failed.
+inline bool is_taken(const Seen& seen) noexcept {
+  return seen.record.state != State::tombstone && seen.record.state != State::failed;
+}
+
+inline std::optional<Replacement> insertion(const Settings& settings, const Seen& seen) noexcept {
+  if (is_taken(seen)) return std::nullopt;
+  const Record& old = seen.record;
+  return Replacement{{.state = State::done,
+                      .attempt = old.attempt + 1,
+                      .fingerprint = old.fingerprint,
+                      .operation = old.operation,
+                      .note = old.note},
+                     settings.retention};
+}
+
+inline bool insert(const Ledger& ledger, const Key& key) {
+  const StoredKey stored{ledger.settings(), key};
+  const bool inserted = edit(ledger, stored, std::nullopt, [&](const Seen& seen) {
+                          return insertion(ledger.settings(), seen);
+                        }).has_value();
+  ledger.report()(inserted ? Status::executed : Status::replayed, stored);
+  return inserted;
+}
+
+/// One key's way through `insert_many`.
+class BatchedInsert {
+ public:
+  BatchedInsert(const Settings& settings, const Key& key, std::size_t index)
+      : key_(settings, key), index_(index) {}
+
+  std::optional<Proposal> propose(const Ledger& ledger) {
+    if (settled_) return std::nullopt;
+    const Seen seen = ledger.see(key_, entry_);
+    if (auto replacement = insertion(ledger.settings(), seen))
+      return propose_edit(ledger, key_, seen, *replacement, bytes_);
+    settle(Insertion::duplicate);
+    ledger.report()(Status::replayed, key_);
+    return std::nullopt;
+  }
+
+  void accept(const Ledger& ledger, Landing&& landing) {
+    if (landing.took_effect()) {
+      settle(Insertion::inserted);
+      return ledger.report()(Status::executed, key_);
+    }
+    if (landing.fate == Fate::unknown) settle(Insertion::unknown);
+    expect_answer(landing);
+    rounds_.next();
+    entry_ = std::move(landing.current);
+  }
+
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+  [[nodiscard]] Insertion result() const noexcept { return result_; }
+
+ private:
+  void settle(Insertion result) noexcept {
+    settled_ = true;
+    result_ = result;
+  }
+
+  StoredKey key_;
+  std::size_t index_;
+  std::optional<Entry> entry_;
+  RecordBuffer bytes_;
+  Rounds rounds_;
+  Insertion result_ = Insertion::not_inserted;
+  bool settled_ = false;
+};
+
+inline std::vector<bool> insert_many(const Ledger& ledger, std::span<const Key> keys) {
+  const auto first = first_occurrences(keys.size(), [&](std::size_t i) { return keys[i].str(); });
+  std::vector<BatchedInsert> inserts;
+  inserts.reserve(keys.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (first[i] == i) inserts.emplace_back(ledger.settings(), keys[i], i);
+  }
+  const auto errors = write_in_rounds(
+      ledger, inserts.size(), [&](std::size_t n) { return inserts[n].propose(ledger); },
+      [&](std::size_t n, Landing&& landing) { inserts[n].accept(ledger, std::move(landing)); });
+
+  std::vector<Insertion> results(keys.size());
+  for (const BatchedInsert& one : inserts) results[one.index()] = one.result();
+  std::vector<bool> inserted(keys.size());
+  bool changed = false;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (first[i] != i)
+      results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
+    inserted[i] = results[i] == Insertion::inserted;
+    changed |= inserted[i] || results[i] == Insertion::unknown;
+  }
+  const auto error =
+      std::find_if(errors.begin(), errors.end(), [](const auto& one) { return one != nullptr; });
+  if (error == errors.end()) return inserted;
+  if (!changed || holds<TransactionAborted>(*error)) std::rethrow_exception(*error);
+  throw PartialInsert(fmt::format("idem: only part of the batch was inserted: {}", message_of(*error)),
+                      std::move(results));
+}
+
+}  // namespace detail
+}  // namespace idem

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <idem/core/key.hpp>
+#include <idem/protocol/event.hpp>
+#include <idem/protocol/options.hpp>
+
+namespace idem::detail {
+
+/// The first part of a stored key, which keeps policies with the same scope apart.
+namespace kind {
+inline constexpr std::string_view request = "req";
+inline constexpr std::string_view dedup = "dup";
+inline constexpr std::string_view token = "tok";
+inline constexpr std::string_view code = "code";
+inline constexpr std::string_view versioned = "ver";
+inline constexpr std::string_view lock = "lock";
+}  // namespace kind
+
+inline void require_positive(std::string_view option, Duration span) {
+  if (span <= Duration::zero()) throw InvalidArgument(fmt::format("idem: {} must be positive", option));
+}
+
+inline void require_not_negative(std::string_view option, Duration span) {
+  if (span < Duration::zero()) throw InvalidArgument(fmt::format("idem: {} must not be negative", option));
+}
+
+inline void require_at_most(std::string_view what, std::size_t bytes, std::size_t limit) {
+  if (bytes > limit) [[unlikely]] {
+    throw InvalidArgument(fmt::format("idem: {} is too long: {} bytes; the limit is {}", what, bytes, limit));
+  }
+}
+
+/// One policy's checked options, and its corner of the store.
+struct Settings : Options {
+  Settings(std::string_view kind, std::string_view scope, Options options)
+      : Options(std::move(options)), must_be_issued(kind == kind::token), is_lock(kind == kind::lock) {
+    if (scope.empty()) throw InvalidArgument("idem: the scope is empty");
+    require_at_most("the scope", scope.size(), max_scope_bytes);
+    require_positive("retention", retention);
+    require_positive("lease", lease);
+    require_not_negative("wait", wait);
+    lease = std::min(lease, longest_span);
+    prefix = to_string(Key{kind, scope}) + part_separator;
+    report = {std::string{scope}, prefix.size(), std::exchange(on_event, nullptr)};
+  }
+
+  /// How long a pending record lives. A claim must outlive its lease, or a crash would turn into a silent
+  /// second run; a lock must not, as it is free once its holder is gone.
+  [[nodiscard]] Duration pending_lifetime(Duration length) const noexcept {
+    return is_lock ? length : plus(length, retention);
+  }
+
+  bool must_be_issued;
+  bool is_lock;
+  std::string prefix;
+  Reporter report;
+};
+
+/// A key as the store sees it.
+class StoredKey {
+ public:
+  StoredKey(const Settings& settings, const Key& key) {
+    const std::string_view prefix = settings.prefix;
+    const std::string_view parts = key.str();
+    std::copy(parts.begin(), parts.end(),
+              std::copy(prefix.begin(), prefix.end(), text_.extend(prefix.size() + parts.size())));
+  }
+
+  operator std::string_view() const noexcept { return text_.view(); }  // NOLINT(google-explicit-constructor)
+
+ private:
+  Buffer<128> text_;
+};
+
+}  // namespace idem::detail
