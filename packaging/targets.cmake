@@ -1,5 +1,6 @@
 # Defines idem::idem and the opt-in targets. A source build and the installed package both run this file,
 # so they cannot disagree. Nothing is looked for until its target is asked for.
+cmake_policy(VERSION 3.22...3.31)
 
 # Sets `needs` to the dependencies of idem::<component>, and `components` to every component's name.
 function(_idem_component component)
@@ -42,8 +43,9 @@ function(_idem_find dependency)
   list(POP_FRONT row package target module debian)
   set(debian ${debian} PARENT_SCOPE)
 
+  set(oldest_fmt 9)
   if(NOT TARGET ${target})
-    find_package(${package} QUIET)
+    find_package(${package} ${oldest_${dependency}} QUIET)
   endif()
   if(NOT TARGET ${target} AND NOT module STREQUAL "-")
     find_package(PkgConfig QUIET)

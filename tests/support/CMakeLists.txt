@@ -9,6 +9,7 @@ elseif(Catch2_VERSION VERSION_GREATER_EQUAL 3)
 else()
   add_library(idem_catch_main STATIC EXCLUDE_FROM_ALL catch_main.cpp)
   target_link_libraries(idem_catch_main PUBLIC Catch2::Catch2)
+  set_property(TARGET idem_catch_main PROPERTY EXPORT_COMPILE_COMMANDS OFF) # not ours to lint
   target_link_libraries(idem_catch INTERFACE idem_catch_main)
 endif()
 
@@ -16,3 +17,5 @@ endif()
 add_library(idem_test_support STATIC EXCLUDE_FROM_ALL loopback.cpp process.cpp proxy.cpp)
 target_include_directories(idem_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(idem_test_support PUBLIC idem::idem)
+
+idem_add_test(support_tests SOURCES support_test.cpp LIBRARIES idem_test_support LABELS threads)

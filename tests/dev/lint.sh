@@ -1,0 +1,23 @@
+# Checks format, layers, scripts and each header alone, and runs clang-tidy. `lint <folder>` only tidies that.
+need test lint
+
+sources() { find include examples tests benchmarks -name "$1" 2>/dev/null; }
+
+# Each executable is one unity source, so the library's templates are analysed once for it.
+tidy() { run-clang-tidy-19 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
+
+if (($#)); then
+  configure tidy "-DIDEM_ONLY=${1%/}"
+  tidy
+  exit
+fi
+
+sources '*.[ch]pp' | xargs clang-format-19 --dry-run -Werror
+python3 tests/dev/check_layers.py
+# The commands in tests/dev read variables that ./dev sets, and the other way round.
+sources '*.sh' | xargs shellcheck --shell=bash --exclude=SC2034,SC2154 dev .ci/run
+sources '*.py' | xargs -n 1 mypy --disallow-untyped-defs --ignore-missing-imports --no-error-summary \
+  --cache-dir "$builds/mypy"
+configure test
+compile idem_headers
+tidy

@@ -1,0 +1,20 @@
+# Builds and runs the tests. `test asan` adds AddressSanitizer and UBSan, `test tsan` ThreadSanitizer.
+need test
+case ${1:-} in
+  "")
+    configure test
+    compile
+    check -LE prove
+    ;;
+  asan)
+    configure asan -DIDEM_SANITIZE=address,undefined
+    compile tested
+    check -LE 'prove|tooling'
+    ;;
+  tsan)
+    configure tsan -DIDEM_SANITIZE=thread
+    compile tested_threads
+    check -L threads -LE 'prove|tooling'
+    ;;
+  *) fail "test takes asan, tsan or nothing, not '$1'" ;;
+esac
