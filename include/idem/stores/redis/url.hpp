@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,10 +9,13 @@
 
 #include <idem/core/error.hpp>
 #include <idem/core/text.hpp>
+#include <idem/core/url.hpp>
 #include <idem/stores/redis/connection.hpp>
 #include <idem/stores/redis/endpoint.hpp>
 
 namespace idem::redis::detail {
+
+using idem::detail::take_until;
 
 /// What a Redis URL says.
 struct Url {
@@ -29,28 +32,17 @@ struct Url {
   throw InvalidArgument("idem: a Redis URL " + why);
 }
 
-/// Takes from `text` all up to the first `separator`, and drops the separator.
-inline std::string_view take_until(std::string_view& text, std::string_view separator) noexcept {
-  const std::string_view head = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), head.size() + separator.size()));
-  return head;
-}
-
-inline std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; (at = text.find('%')) != std::string_view::npos; text.remove_prefix(at + 3)) {
-    const auto byte = idem::detail::parse_number<unsigned char>(text.substr(at + 1, 2), 16);
-    if (!byte || at + 3 > text.size()) refuse_url("writes a percent sign as %25");
-    plain.append(text.substr(0, at)).push_back(static_cast<char>(*byte));
-  }
-  return plain.append(text);
+inline std::string unescaped(std::string_view text) {
+  std::optional<std::string> plain = idem::detail::percent_decoded(text);
+  if (!plain) refuse_url("writes a percent sign as %25");
+  return std::move(*plain);
 }
 
 /// "user:password" or, as redis-cli reads it, a lone password.
 inline Login parse_login(std::string_view text) {
   const bool has_user = text.find(':') != std::string_view::npos;
-  std::string user = has_user ? percent_decoded(take_until(text, ":")) : "";
-  return {std::move(user), percent_decoded(text)};
+  std::string user = has_user ? unescaped(take_until(text, ":")) : "";
+  return {std::move(user), unescaped(text)};
 }
 
 inline unsigned parse_database(std::string_view text) {
@@ -78,7 +70,7 @@ inline Url parse_socket_address(std::string_view text) {
     text.remove_prefix(at + 1);
   }
   if (!text.starts_with('/')) refuse_url("for a Unix socket needs an absolute path");
-  url.endpoints.push_back({percent_decoded(take_until(text, "?"))});
+  url.endpoints.push_back({unescaped(take_until(text, "?"))});
   if (!text.empty() && take_until(text, "=") != "db")
     refuse_url("for a Unix socket takes no parameter but db");
   url.login.database = parse_database(text);
@@ -99,7 +91,7 @@ inline Url parse_network_address(std::string_view text, bool sentinel) {
     url.endpoints.push_back(
         parse_endpoint(idem::detail::trimmed(take_until(hosts, ",")), sentinel ? 26379 : 6379));
   } while (!hosts.empty());
-  if (sentinel) url.service = percent_decoded(take_until(text, "/"));
+  if (sentinel) url.service = unescaped(take_until(text, "/"));
   if (sentinel && url.service.empty()) refuse_url("for Sentinel needs the service's name after the hosts");
   url.login.database = parse_database(text);
   return url;
