@@ -32,8 +32,8 @@ std::shared_ptr<ErasedStore> adapt(Given&& store) {
 
 }  // namespace detail
 
-/// Any store behind one type, for class members and for choosing a backend at run time. It has every
-/// refinement but transactions; `scan` throws if the store behind it has none.
+/// Any store behind one type, for class members and for choosing a backend at run time. Policies use every
+/// refinement of the store behind it but transactions; `scan` throws if that has none.
 class AnyStore final {
  public:
   static constexpr bool is_handle = true;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -12,6 +13,12 @@
 #include <idem/store/store.hpp>
 
 namespace idem::detail {
+
+/// The store lacks a refinement that nothing can stand in for.
+class MissingRefinement : public StoreError {
+ public:
+  explicit MissingRefinement(const std::string& cause) : StoreError(cause, Applied::no) {}
+};
 
 /// Any Store behind one interface, with each refinement that it lacks filled in. The protocol is written
 /// against this, so it is compiled once however many backends a program uses.
@@ -85,8 +92,7 @@ class StoreAdapter final : public ErasedStore {
     if constexpr (ScanStore<S>) {
       store_.scan(prefix, visit);
     } else {
-      throw StoreError("idem: this store has no scan(prefix, visit), so its records cannot be listed",
-                       Applied::no);
+      throw MissingRefinement("idem: this store has no scan(prefix, visit), so its records cannot be listed");
     }
   }
 

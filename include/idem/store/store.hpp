@@ -110,7 +110,7 @@ concept HasGrace = requires(const S& store) {
 /// `static constexpr bool is_handle = true` says that copies share one set of records. Policies and claims
 /// then keep a copy, and may outlive the original. Any other store must outlive them.
 template <class S>
-concept StoreHandle = Store<S> && std::copy_constructible<S> && S::is_handle;
+concept StoreHandle = Store<S> && S::is_handle;
 
 /// Stops the build with a sentence that names what `S` lacks.
 template <class S>
