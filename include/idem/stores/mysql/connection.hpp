@@ -1,0 +1,247 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <mysql.h>
+
+#include <idem/stores/mysql/open.hpp>
+#include <idem/stores/mysql/scope.hpp>
+#include <idem/stores/sql/batch.hpp>
+
+namespace idem::detail::mysql {
+
+/// The store's operations on one connection.
+class Connection {
+ public:
+  using Native = MYSQL*;
+  using Settings = mysql::Settings;
+
+  /// Opens a connection of the store's own.
+  Connection(const Settings& settings, const sql::Patience& patience)
+      : settings_(settings),
+        patience_(patience),
+        owned_(connect(settings.url, patience.deadline)),
+        native_(owned_.get()),
+        scope_(native_, sql::Owner::store, patience.deadline) {
+    try {
+      Wire wire{native_, sql::Owner::store, patience.deadline};
+      set_up(wire, settings);
+    } catch (const StoreError& error) {
+      throw StoreError(error.what(), Applied::no);
+    }
+  }
+
+  /// Borrows the application's.
+  Connection(const Settings& settings, MYSQL* borrowed, const sql::Patience& patience)
+      : settings_(settings),
+        patience_(patience),
+        native_(borrowed),
+        scope_(native_, sql::Owner::application, patience.deadline) {}
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() = default;
+
+  static bool in_transaction(MYSQL* connection) {
+    my_bool reconnects = 0;
+    mysql_get_optionv(connection, MYSQL_OPT_RECONNECT, &reconnects);
+    if (reconnects != 0) {
+      throw InvalidArgument(
+          "idem: join needs MYSQL_OPT_RECONNECT off: reconnecting drops a transaction without a word");
+    }
+    return mysql::in_transaction(connection);
+  }
+
+  [[nodiscard]] MYSQL* native() const noexcept { return native_; }
+
+  void limit(const sql::Patience& patience) noexcept {
+    patience_ = patience;
+    scope_.wire().limit(patience.deadline);
+  }
+
+  /// Readies an idle connection; false if it has died.
+  [[nodiscard]] bool wake() const noexcept { return sql::is_quiet(mysql_get_socket(native_)); }
+
+  [[nodiscard]] bool reusable() const noexcept {
+    return scope_.wire().sound() &&
+           (status_of(native_) & (SERVER_STATUS_IN_TRANS | SERVER_STATUS_AUTOCOMMIT)) == 0;
+  }
+
+  std::optional<Entry> get(std::string_view key) {
+    return call({key, {}, {}, forever}, sql::only_read, false).current;
+  }
+
+  sql::Page page(std::string_view first, std::string_view end) {
+    sql::Page page{
+        rows_of(fmt::format(
+            "SELECT record_key, IF(LENGTH(value) <= {}, value, ''), version, written_at, expires_at "
+            "FROM {} WHERE record_key >= {} AND record_key < {} ORDER BY record_key LIMIT {}",
+            sql::largest_paged_value, table(), literal(first), literal(end), sql::page_rows)),
+        now()};
+    if (owned_) scope_.close();
+    return page;
+  }
+
+  PutResult put(const Write& write) { return call(write, sql::to_column(write.expected), false); }
+
+  std::size_t purge() {
+    scope_.open();
+    // Locking as they are chosen keeps a row that is taken again from being deleted, and skips busy ones.
+    Result expired =
+        scope_.run(fmt::format("SELECT record_key FROM {} FORCE INDEX (expiry) WHERE expires_at < {} LIMIT "
+                               "{} FOR UPDATE SKIP LOCKED",
+                               table(), now() - sql::purge_lag.count(), sql::PurgeSchedule::batch_rows));
+    std::vector<std::string_view> keys;
+    while (expired.next()) keys.push_back(expired.bytes(0));
+    if (!keys.empty()) scope_.run(fmt::format("DELETE {} FROM {}", table(), rows_with(keys)));
+    scope_.close();
+    return keys.size();
+  }
+
+  PutResult claim(const Write& write) {
+    if (!owned_) scope_.open();
+    PutResult result = call(write, sql::to_column(write.expected), true);
+    claim_ = result.version;
+    if (!result) {
+      abandon();
+    } else if (owned_) {
+      scope_.adopt();
+    } else {
+      scope_.savepoint("SAVEPOINT", "handler");
+    }
+    return result;
+  }
+
+  void finish(const Write& write, sql::Handler handler) {
+    check_last_statement(handler);
+    const bool failed = handler == sql::Handler::failed;
+    try {
+      if (!owned_) scope_.savepoint(failed ? "ROLLBACK TO SAVEPOINT" : "RELEASE SAVEPOINT", "handler");
+      run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
+                                    literal(write.value), sql::to_column(write.ttl), !owned_, failed));
+    } catch (const ServerError& error) {
+      if (error.code() == ER_SP_DOES_NOT_EXIST) sql::throw_ended(get(write.key), claim_);
+      throw;
+    }
+    if (owned_) return scope_.disown();
+    scope_.close();
+  }
+
+  void abandon() noexcept { scope_.undo(); }
+
+  // What sql::BulkWrite needs.
+
+  void begin_batch() {
+    scope_.open();
+    scope_.limit_lock_wait(patience_);
+  }
+  void commit_batch() { scope_.close(); }
+
+  sql::Micros now() { return scope_.run(settings_.schema.fill("SELECT {now}")).only_row().integer(0); }
+
+  std::vector<sql::Row> rows(std::span<const std::string_view> keys, sql::Lock lock) {
+    // MariaDB would turn a long list into a join, which can read and lock the whole table.
+    return rows_of(
+        fmt::format("/*M! SET STATEMENT in_predicate_conversion_threshold = 0 FOR */ "
+                    "SELECT record_key, value, version, written_at, expires_at FROM {} ORDER BY record_key{}",
+                    rows_with(keys), lock == sql::Lock::rows ? " FOR UPDATE" : ""));
+  }
+
+  bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
+    std::string text =
+        fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ", table());
+    for (const sql::NewRow& row : rows) {
+      append_literal(text += '(', row.key);
+      append_literal(text += ',', row.value);
+      fmt::format_to(std::back_inserter(text), ",{},{},{}),", row.version, row.written_at, row.expires_at);
+    }
+    text.pop_back();
+    if (existing == sql::Existing::replace) {
+      text +=
+          " ON DUPLICATE KEY UPDATE value = VALUES(value), version = VALUES(version), "
+          "written_at = VALUES(written_at), expires_at = VALUES(expires_at)";
+    }
+    try {
+      run_checking_size(text);
+      return true;
+    } catch (const ServerError& error) {
+      if (error.code() != ER_DUP_ENTRY) throw;
+      return false;
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string table() const { return settings_.schema.table().full(); }
+
+  /// The table and the WHERE clause that pick out `keys`, which is not empty.
+  [[nodiscard]] std::string rows_with(std::span<const std::string_view> keys) const {
+    std::string text = table() + " FORCE INDEX (PRIMARY) WHERE record_key IN (";
+    for (const std::string_view key : keys) {
+      append_literal(text, key);
+      text += ',';
+    }
+    text.back() = ')';
+    return text;
+  }
+
+  /// The server would drop the connection, and leave the write's fate unknown.
+  Result run_checking_size(const std::string& statement) {
+    if (const std::size_t limit = settings_.max_allowed_packet; statement.size() + 1 >= limit) {
+      throw StoreFull(fmt::format("idem: MySQL: this write needs a max_allowed_packet over {} bytes, not {}",
+                                  statement.size() + 1, limit));
+    }
+    return scope_.run(statement);
+  }
+
+  PutResult call(const Write& write, std::int64_t expected, bool claiming) {
+    if (owned_) scope_.adopt();
+    const Result answer =
+        run_checking_size(fmt::format("{}({}, {}, {}, {}, {}, {}, {})", settings_.call_put,
+                                      literal(write.key), expected, literal(write.value),
+                                      sql::to_column(write.ttl),
+                                      patience_.lock_wait_in<std::chrono::seconds>(), !owned_, claiming))
+            .only_row();
+    if (owned_) scope_.disown();
+    if (answer.integer(0) != 0) return PutResult::applied(sql::to_version(answer.integer(1)));
+    sql::Row row{{{}, std::string{answer.bytes(4)}, answer.integer(1), answer.integer(2), answer.integer(3)}};
+    return PutResult::conflict(row.take_entry(answer.integer(5)));
+  }
+
+  std::vector<sql::Row> rows_of(const std::string& statement) {
+    std::vector<sql::Row> rows;
+    for (Result result = run_checking_size(statement); result.next();) {
+      rows.push_back({{std::string{result.bytes(0)}, std::string{result.bytes(1)}, result.integer(2),
+                       result.integer(3), result.integer(4)}});
+    }
+    return rows;
+  }
+
+  /// A broken constraint can be an answer that the handler has dealt with; other failures cannot.
+  void check_last_statement(sql::Handler handler) const {
+    const unsigned code = mysql_errno(native_);
+    if (means_connection_lost(code) || asks_for_retry(code)) {
+      throw TransactionAborted(fmt::format("idem: MySQL aborted the transaction: {}", mysql_error(native_)));
+    }
+    if (code != 0 && handler == sql::Handler::succeeded &&
+        !std::string_view{mysql_sqlstate(native_)}.starts_with("23")) {
+      sql::throw_swallowed_failure(mysql_error(native_));
+    }
+  }
+
+  const Settings& settings_;
+  sql::Patience patience_;
+  Handle owned_;
+  MYSQL* native_;
+  Scope scope_;
+  Version claim_;
+};
+
+}  // namespace idem::detail::mysql

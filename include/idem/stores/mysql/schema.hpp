@@ -1,0 +1,129 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <idem/stores/sql/row.hpp>
+#include <idem/stores/sql/schema.hpp>
+
+namespace idem::detail::mysql {
+
+/// The SQL for one table.
+class Schema {
+ public:
+  static constexpr std::string_view put_suffix = "_put_v1";
+  static constexpr std::string_view finish_suffix = "_finish_v1";
+
+  explicit Schema(std::string_view name) : table_(name, '`') {}
+
+  [[nodiscard]] const sql::TableName& table() const noexcept { return table_; }
+
+  /// `text` with this table's names and the constants filled in.
+  [[nodiscard]] std::string fill(std::string_view text) const {
+    return fmt::format(fmt::runtime(text), fmt::arg("table", table_.full()),
+                       fmt::arg("put", table_.full(put_suffix)),
+                       fmt::arg("finish", table_.full(finish_suffix)), fmt::arg("mark", sql::schema_mark),
+                       fmt::arg("never", sql::never), fmt::arg("key_bytes", max_store_key_bytes),
+                       // NOW() follows the session's time zone, and repeats an hour in autumn.
+                       fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
+  }
+
+  /// The table, the put routine and the finish routine.
+  [[nodiscard]] std::vector<std::string> ddl() const {
+    return {fill(create_table), fill(put_routine), fill(finish_routine)};
+  }
+
+ private:
+  // Every collation of a text column merges some keys.
+  static constexpr std::string_view create_table = R"(CREATE TABLE {table} (
+  record_key VARBINARY({key_bytes}) NOT NULL PRIMARY KEY,
+  version BIGINT NOT NULL,
+  written_at BIGINT NOT NULL,
+  expires_at BIGINT NOT NULL,
+  value LONGBLOB NOT NULL,
+  INDEX expiry (expires_at)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC COMMENT = '{mark}')";
+
+  // A routine makes a conditional write one round trip without multi-statements, which would widen any SQL
+  // injection in a handler. Each of its statements reads the clock anew.
+  static constexpr std::string_view put_routine = R"(CREATE PROCEDURE {put}(
+  k VARBINARY({key_bytes}), expected BIGINT, v LONGBLOB, ttl BIGINT, wait_s INT, joined BOOL, claiming BOOL)
+SQL SECURITY INVOKER
+BEGIN
+  /* expected: a version, 0 for no live row, -1 to read only. Times are in microseconds, a ttl of 0 is for ever. */
+  DECLARE usual_wait BIGINT DEFAULT @@SESSION.innodb_lock_wait_timeout;
+  DECLARE clock, its_version, its_written_at, its_expires_at BIGINT DEFAULT 0;
+  DECLARE its_value LONGBLOB;
+  DECLARE applied BOOL DEFAULT FALSE;
+  DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+    SET SESSION innodb_lock_wait_timeout = usual_wait;
+    RESIGNAL;
+  END;
+  SET SESSION innodb_lock_wait_timeout = wait_s;
+  put: BEGIN
+    /* A replay takes no lock. In a joined transaction this read could be stale, or lock a gap. */
+    IF expected < 0 OR (expected = 0 AND NOT joined) THEN
+      SELECT version, written_at, expires_at, value INTO its_version, its_written_at, its_expires_at, its_value
+        FROM {table} WHERE record_key = k;
+      SET clock = {now};
+      IF expected < 0 OR its_expires_at > clock THEN LEAVE put; END IF;
+    END IF;
+    IF joined THEN
+      /* Once the transaction is gone, no savepoint lasts, and the write would commit by itself. */
+      BEGIN
+        DECLARE EXIT HANDLER FOR 1305
+          SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213, MESSAGE_TEXT = 'the joined transaction has ended';
+        SAVEPOINT idem_probe;
+        RELEASE SAVEPOINT idem_probe;
+      END;
+    ELSE
+      START TRANSACTION READ WRITE;
+    END IF;
+    IF expected = 0 THEN
+      /* An upsert locks the key and no gap. A joined connection may count a row that it only found, so its
+         new row starts out expired and is judged below. */
+      INSERT INTO {table} (record_key, value, version, written_at, expires_at)
+        VALUES (k, IF(joined, '', v), clock, clock, IF(joined, 0, IF(ttl = 0, {never}, clock + ttl)))
+        ON DUPLICATE KEY UPDATE version = version;
+      SET applied = ROW_COUNT() = 1 AND NOT joined, its_version = clock;
+      /* After a wait for a rival that rolled back, the row is stamped again. */
+      IF applied AND {now} - clock < 10000 THEN LEAVE put; END IF;
+    END IF;
+    SELECT version, written_at, expires_at, value INTO its_version, its_written_at, its_expires_at, its_value
+      FROM {table} WHERE record_key = k FOR UPDATE;
+    SET clock = {now};
+    IF applied OR IF(its_expires_at > clock, its_version, 0) = expected THEN
+      SET applied = TRUE, its_version = GREATEST(its_version + 1, clock);
+      UPDATE {table} SET value = v, version = its_version, written_at = clock,
+        expires_at = IF(ttl = 0, {never}, clock + ttl) WHERE record_key = k;
+    END IF;
+  END put;
+  SET SESSION innodb_lock_wait_timeout = usual_wait;
+  IF NOT joined THEN
+    IF applied AND claiming THEN SAVEPOINT idem_handler; ELSE COMMIT; END IF;
+  END IF;
+  SELECT applied, its_version, its_written_at, its_expires_at, its_value, clock;
+END)";
+
+  static constexpr std::string_view finish_routine = R"(CREATE PROCEDURE {finish}(
+  k VARBINARY({key_bytes}), v LONGBLOB, ttl BIGINT, joined BOOL, failed BOOL)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE clock BIGINT DEFAULT {now};
+  /* The savepoint is gone if the transaction ended under the handler. */
+  IF NOT joined THEN
+    IF failed THEN ROLLBACK TO SAVEPOINT idem_handler; ELSE RELEASE SAVEPOINT idem_handler; END IF;
+  END IF;
+  UPDATE {table} SET value = v, version = GREATEST(version + 1, clock), written_at = clock,
+    expires_at = IF(ttl = 0, {never}, clock + ttl) WHERE record_key = k;
+  IF NOT joined THEN COMMIT; END IF;
+END)";
+
+  sql::TableName table_;
+};
+
+}  // namespace idem::detail::mysql

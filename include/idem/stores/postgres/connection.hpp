@@ -1,0 +1,260 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <libpq-fe.h>
+
+#include <idem/stores/postgres/array.hpp>
+#include <idem/stores/postgres/open.hpp>
+#include <idem/stores/postgres/scope.hpp>
+#include <idem/stores/postgres/watch.hpp>
+#include <idem/stores/sql/batch.hpp>
+
+namespace idem::detail::postgres {
+
+/// The store's operations on one connection.
+class Connection {
+ public:
+  using Native = PGconn*;
+  using Settings = postgres::Settings;
+
+  /// Opens a connection of the store's own.
+  Connection(const Settings& settings, const sql::Patience& patience)
+      : settings_(settings),
+        patience_(patience),
+        owned_(connect(settings.url, patience.deadline)),
+        native_(owned_.get()),
+        scope_(native_, sql::Owner::store, patience.deadline) {
+    PQsetNoticeReceiver(native_, note_notice, this);
+    watch_failures(native_);
+    try {
+      Wire wire{native_, sql::Owner::store, patience.deadline};
+      if (!settings.on_connect.empty()) wire.run({{settings.on_connect.c_str()}});
+      create_table(wire, settings.schema);
+      prepared_ = is_direct(wire, native_);
+      if (prepared_) wire.prepare(prepared_name, settings.put);
+    } catch (const sql::ConnectionLost& error) {
+      throw StoreError(error.what(), Applied::no);
+    }
+  }
+
+  /// Borrows the application's.
+  Connection(const Settings& settings, PGconn* borrowed, const sql::Patience& patience)
+      : settings_(settings),
+        patience_(patience),
+        native_(borrowed),
+        scope_(native_, sql::Owner::application, patience.deadline) {}
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() = default;
+
+  static bool in_transaction(PGconn* connection) noexcept {
+    return PQtransactionStatus(connection) == PQTRANS_INTRANS &&
+           PQpipelineStatus(connection) == PQ_PIPELINE_OFF;
+  }
+
+  [[nodiscard]] PGconn* native() const noexcept { return native_; }
+
+  void limit(const sql::Patience& patience) noexcept {
+    patience_ = patience;
+    scope_.wire().limit(patience.deadline);
+  }
+
+  /// Readies an idle connection; false if it has died.
+  bool wake() noexcept {
+    if (scope_.wire().reply_pending() && !sql::attempt([&] { scope_.wire().receive(); })) return false;
+    return sql::is_quiet(static_cast<sql::Socket>(PQsocket(native_)));
+  }
+
+  [[nodiscard]] bool reusable() const noexcept {
+    return !spoiled_ && scope_.wire().sound() &&
+           (scope_.wire().reply_pending() || PQtransactionStatus(native_) == PQTRANS_IDLE);
+  }
+
+  std::optional<Entry> get(std::string_view key) {
+    return answer(scope_.run({call({key, {}, {}, forever}, Parameter::number(sql::only_read))})).current;
+  }
+
+  sql::Page page(std::string_view first, std::string_view end) {
+    const std::string text = settings_.schema.fill(
+        "SELECT record_key, CASE WHEN octet_length(value) <= $3 THEN value END, version, written_at, "
+        "expires_at "
+        "FROM {table} WHERE record_key >= $1 AND record_key < $2 ORDER BY record_key LIMIT $4");
+    return {rows_of({text.c_str(),
+                     {Parameter::binary(first), Parameter::binary(end),
+                      Parameter::number(sql::largest_paged_value), Parameter::number(sql::page_rows)}}),
+            now()};
+  }
+
+  PutResult put(const Write& write) {
+    return answer(owned_ ? committed([&] { return scope_.run({call(write)}); })
+                         : scope_.close_after({scope_.open(), call(write)}));
+  }
+
+  std::size_t purge() {
+    // Rows are locked as they are chosen, or one that was taken again in between would be deleted. Unlike
+    // clock_timestamp, statement_timestamp allows a range scan.
+    const std::string text = settings_.schema.fill(
+        "DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {table} WHERE expires_at < {never} "
+        "AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - $1 "
+        "ORDER BY expires_at LIMIT $2 FOR UPDATE SKIP LOCKED))");
+    return scope_
+        .run({{text.c_str(),
+               {Parameter::number(sql::purge_lag.count()),
+                Parameter::number(sql::PurgeSchedule::batch_rows)}}})
+        .changed();
+  }
+
+  PutResult claim(const Write& write) {
+    if (!owned_) watch_failures(native_);
+    PutResult result = answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
+    if (!result) abandon();
+    return result;
+  }
+
+  void finish(const Write& write, sql::Handler handler) {
+    check_handler_left_it_open(handler);
+    try {
+      // The savepoint is gone if the handler ended the transaction and began another.
+      const Query ending{handler == sql::Handler::failed ? "ROLLBACK TO idem_handler"
+                                                         : "RELEASE idem_handler"};
+      committed([&] { return scope_.close_after({ending, call(write, {})}); });
+    } catch (const ServerError& error) {
+      if (error.sqlstate() == "3B001") sql::throw_ended_by_handler();
+      throw;
+    }
+  }
+
+  void abandon() noexcept { scope_.undo(); }
+
+  // What sql::BulkWrite needs.
+
+  void begin_batch() { scope_.open_with_lock_wait(patience_); }
+  void commit_batch() {
+    committed([&] { return scope_.close_after({}); });
+  }
+
+  sql::Micros now() { return scope_.run({{settings_.schema.fill("SELECT {now}").c_str()}}).integer(0, 0); }
+
+  std::vector<sql::Row> rows(std::span<const std::string_view> keys, sql::Lock lock) {
+    const std::string text = settings_.schema.fill(
+                                 "SELECT record_key, value, version, written_at, expires_at FROM {table} "
+                                 "WHERE record_key = ANY ($1::text[]) ORDER BY record_key") +
+                             (lock == sql::Lock::rows ? " FOR UPDATE" : "");
+    return rows_of({text.c_str(), {Parameter::binary(array_of(ElementType::text, keys))}});
+  }
+
+  bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
+    using sql::NewRow;
+    const std::string text =
+        settings_.schema.fill(
+            "INSERT INTO {table} (record_key, value, version, written_at, expires_at) SELECT "
+            "unnest($1::text[]), "
+            "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[]) ON "
+            "CONFLICT ") +
+        (existing == sql::Existing::fail
+             ? "DO NOTHING"
+             : "(record_key) DO UPDATE SET value = excluded.value, version = excluded.version, "
+               "written_at = excluded.written_at, expires_at = excluded.expires_at");
+    return scope_
+               .run({{text.c_str(),
+                      {Parameter::binary(array_of(ElementType::text, rows, &NewRow::key)),
+                       Parameter::binary(array_of(ElementType::bytea, rows, &NewRow::value)),
+                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::version)),
+                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::written_at)),
+                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::expires_at))}}})
+               .changed() == rows.size();
+  }
+
+ private:
+  static constexpr const char* prepared_name = "idem_put";
+
+  static void note_notice(void* self, const PGresult* notice) noexcept {
+    if (field(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN")
+      static_cast<Connection*>(self)->spoiled_ = true;
+  }
+
+  /// A wait for a synchronous standby that is cancelled ends in success, with only a warning.
+  template <class Commit>
+  Result committed(const Commit& commit) {
+    Result result = commit();
+    if (spoiled_)
+      throw StoreError("idem: PostgreSQL: the commit may not have reached the synchronous standby");
+    return result;
+  }
+
+  [[nodiscard]] Query call(const Write& write, Parameter expected) const {
+    // libpq counts in int, and the server takes no larger message.
+    if (write.value.size() >= std::size_t{1000} << 20)
+      throw StoreFull("idem: PostgreSQL takes values under 1000 MiB");
+    return {prepared_ ? prepared_name : settings_.put.c_str(),
+            {Parameter::binary(write.key), std::move(expected), Parameter::binary(write.value),
+             Parameter::number(sql::to_column(write.ttl)),
+             Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>())},
+            prepared_};
+  }
+  [[nodiscard]] Query call(const Write& write) const {
+    return call(write, Parameter::number(sql::to_column(write.expected)));
+  }
+
+  static PutResult answer(const Result& result) {
+    const Version version = sql::to_version(result.integer(0, 1));
+    if (result.integer(0, 0) != 0) return PutResult::applied(version);
+    if (version == absent) return PutResult::conflict(std::nullopt);
+    return PutResult::conflict(
+        Entry{std::string{result.bytes(0, 3)}, version, Duration{result.integer(0, 2)}});
+  }
+
+  std::vector<sql::Row> rows_of(Query query) {
+    const Result result = scope_.run({std::move(query)});
+    std::vector<sql::Row> rows;
+    rows.reserve(static_cast<std::size_t>(result.rows()));
+    for (int i = 0; i < result.rows(); ++i) {
+      rows.push_back({{std::string{result.bytes(i, 0)}, std::string{result.bytes(i, 1)}, result.integer(i, 2),
+                       result.integer(i, 3), result.integer(i, 4)}});
+    }
+    return rows;
+  }
+
+  void check_handler_left_it_open(sql::Handler handler) {
+    const PGTransactionStatusType status = PQtransactionStatus(native_);
+    if (status == PQTRANS_UNKNOWN || (status == PQTRANS_INERROR && failure_asks_for_retry(native_))) {
+      const std::string cause = fmt::format("idem: PostgreSQL aborted the transaction: {}", last_error());
+      scope_.doom();
+      throw TransactionAborted(cause);
+    }
+    if (status == PQTRANS_ACTIVE || scope_.wire().reply_pending()) {
+      // No rollback can be sent, and the claim must never be committed.
+      spoiled_ = true;
+      sql::hang_up(static_cast<sql::Socket>(PQsocket(native_)));
+      throw StoreError("idem: the handler left a query running or its results unread", Applied::no);
+    }
+    if (status == PQTRANS_IDLE) sql::throw_ended_by_handler();
+    if (status == PQTRANS_INERROR && handler == sql::Handler::succeeded)
+      sql::throw_swallowed_failure(last_error());
+  }
+
+  /// Only its first line: the others can quote a row.
+  [[nodiscard]] std::string_view last_error() const noexcept {
+    const std::string_view message = PQerrorMessage(native_);
+    return message.substr(0, message.find('\n'));
+  }
+
+  const Settings& settings_;
+  sql::Patience patience_;
+  Handle owned_;
+  PGconn* native_;
+  Scope scope_;
+  bool prepared_ = false;
+  bool spoiled_ = false;
+};
+
+}  // namespace idem::detail::postgres

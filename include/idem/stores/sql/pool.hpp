@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <idem/stores/sql/database.hpp>
+#include <idem/stores/sql/patience.hpp>
+#include <idem/stores/sql/turnstile.hpp>
+
+namespace idem::detail::sql {
+
+/// Connections that are opened on demand and lent to one call at a time.
+template <class Connection>
+class Pool {
+ public:
+  explicit Pool(std::size_t size) : size_(size), places_(size) {
+    // One more is kept for lease renewals. With the room reserved, giving back cannot fail.
+    idle_.reserve(std::min<std::size_t>(size, 1024) + 1);
+  }
+
+  /// A connection on loan.
+  class Lease {
+   public:
+    template <class... Settings>
+    Lease(Pool& pool, const Database& database, const Patience& patience, const Settings&... settings)
+        // Handlers may hold every place, and would wait for their own nested calls and renewals.
+        : pool_(pool),
+          place_(renewing_leases || database.held_by_this_thread() ? nullptr : pool.enter(patience)) {
+      while ((connection_ = pool.take_idle())) {
+        connection_->limit(patience);
+        if (connection_->wake()) return;
+      }
+      connection_ = std::make_unique<Connection>(settings..., patience);
+    }
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { pool_.give_back(std::move(connection_)); }
+
+    Connection* operator->() const noexcept { return connection_.get(); }
+    Connection& operator*() const noexcept { return *connection_; }
+    /// The connection commits its own writes, so there is nothing left to wait for.
+    void settle() const noexcept {}
+
+   private:
+    struct Leave {
+      void operator()(Turnstile* places) const noexcept { places->leave(); }
+    };
+
+    Pool& pool_;
+    std::unique_ptr<Turnstile, Leave> place_;
+    std::unique_ptr<Connection> connection_;
+  };
+
+  void close_idle() noexcept {
+    while (take_idle()) {
+    }
+  }
+
+ private:
+  Turnstile* enter(const Patience& patience) {
+    if (places_.enter([&] { return patience.deadline; })) return &places_;
+    throw StoreError(fmt::format("idem: timed out waiting for a connection: max_connections is {}", size_),
+                     Applied::no);
+  }
+
+  std::unique_ptr<Connection> take_idle() noexcept {
+    const std::lock_guard lock{mutex_};
+    if (idle_.empty()) return nullptr;
+    auto connection = std::move(idle_.back());
+    idle_.pop_back();
+    return connection;
+  }
+
+  void give_back(std::unique_ptr<Connection> connection) noexcept {
+    // Whatever spoiled it, such as a failover, has probably spoiled the others without a sign.
+    if (!connection->reusable()) return close_idle();
+    const std::lock_guard lock{mutex_};
+    if (idle_.size() < idle_.capacity()) idle_.push_back(std::move(connection));
+  }
+
+  std::size_t size_;
+  Turnstile places_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+}  // namespace idem::detail::sql
