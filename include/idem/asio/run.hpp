@@ -1,0 +1,118 @@
+#pragma once
+
+// The coroutines behind `co_run`. Every temporary that owns something is named before its `co_await`:
+// g++ 12 destroys some of them twice.
+
+#include <concepts>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/this_coro.hpp>
+
+#include <idem/asio/call.hpp>
+
+// g++ warns of every coroutine in a header that holds a type from the user's anonymous namespace.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
+namespace idem::detail {
+
+/// A handler with its type erased, so that the coroutines are compiled once for each type of result.
+template <Result T>
+using CoBody = std::function<net::awaitable<T>(Attempt&)>;
+
+inline bool is_cancelled(const net::cancellation_state& state) noexcept {
+  return (state.cancelled() & net::cancellation_type::terminal) != net::cancellation_type::none;
+}
+
+/// `caller` is the state of the coroutine that awaits `co_run`, which the handler cannot reset.
+template <Result T>
+net::awaitable<void> await_handler(std::shared_ptr<CoCall<T>> call, CoBody<T> handler,
+                                   net::cancellation_state caller) {
+  std::exception_ptr error;
+  try {
+    if (!is_cancelled(caller)) {
+      net::awaitable<T> running = handler(call->start());
+      if constexpr (std::is_void_v<T>) {
+        co_await std::move(running);
+        call->set_value({});
+      } else {
+        T value = co_await std::move(running);
+        call->set_value(std::move(value));
+      }
+    }
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (is_cancelled(caller)) call->set_cancelled();
+  if (error) std::rethrow_exception(error);
+}
+
+/// Runs `handler` and records its end as one operation, since a cancelled coroutine could not await a second.
+template <Result T>
+net::awaitable<void> run_and_record(std::shared_ptr<CoCall<T>> call, net::awaitable<void> handler) {
+  const net::any_io_executor executor = co_await net::this_coro::executor;
+  const auto start = [&]<class Continuation>(Continuation continuation) {
+    const auto slot = net::get_associated_cancellation_slot(continuation);
+    const auto caller = std::make_shared<Suspended<Continuation>>(std::move(continuation));
+    const auto record = [call, caller](const std::exception_ptr& error) {
+      const auto job = [call, caller, error] { caller->resume_after([&] { call->end(error); }); };
+      try {
+        call->pools().endings.post(call->lane(), job);
+      } catch (const std::system_error&) {
+        job();  // With no thread to be had, a stalled loop is better than a lost result.
+      }
+    };
+    const net::any_io_executor marked = HandlerExecutor::within(executor, {call, &call->owner()});
+    net::co_spawn(marked, std::move(handler), net::bind_cancellation_slot(slot, record));
+  };
+  co_await net::async_initiate<const net::use_awaitable_t<>&, void(std::exception_ptr)>(start,
+                                                                                        net::use_awaitable);
+}
+
+template <Result T>
+net::awaitable<Outcome<T>> co_run(CoRequest request, CoBody<T> handler) {
+  const net::any_io_executor executor = co_await net::this_coro::executor;
+  const net::cancellation_state cancellation = co_await net::this_coro::cancellation_state;
+  const auto call = std::make_shared<CoCall<T>>(std::move(request), executor);
+  const std::function<void()> bid = [call] { call->bid(); };
+  for (;;) {
+    // Asio makes this check itself, unless the caller has turned it off.
+    if (is_cancelled(cancellation)) std::rethrow_exception(cancellation_error());
+    net::awaitable<void> look = offload(call->pools().claims, call->lane(), OnCancel::leave, bid);
+    co_await std::move(look);
+    if (!call->waiting()) break;
+    net::steady_timer pause{executor, call->next_pause()};
+    co_await pause.async_wait(net::use_awaitable);
+  }
+  if (call->claimed()) {
+    net::awaitable<void> rest = run_and_record(call, await_handler(call, std::move(handler), cancellation));
+    co_await std::move(rest);
+  }
+  co_return call->take_outcome();
+}
+
+template <class R, class F>
+net::awaitable<R> co_offload(BlockingPool::LaneId lane, F function) {
+  const net::any_io_executor executor = co_await net::this_coro::executor;
+  std::optional<ValueOf<R>> value;
+  net::awaitable<void> call = offload(Workers::of(executor).other_calls, lane, OnCancel::wait,
+                                      [&] { value.emplace(value_from(function)); });
+  co_await std::move(call);
+  if constexpr (!std::is_void_v<R>) co_return std::move(*value);
+}
+
+}  // namespace idem::detail
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
