@@ -1,7 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(idem VERSION 0.1.0 DESCRIPTION "Makes a repeated operation take effect once" LANGUAGES CXX)
 
-# An application that embeds idem lists the opt-in targets it wants in IDEM_COMPONENTS.
 option(IDEM_INSTALL "Add idem's install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(IDEM_INSTALL)
@@ -19,8 +18,10 @@ include(packaging/targets.cmake)
 include(packaging/fetch.cmake)
 idem_fetch_missing_core_dependencies()
 idem_add_targets("${PROJECT_SOURCE_DIR}/include" GLOBAL)
-idem_require(idem ${IDEM_COMPONENTS})
+idem_require(idem)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(tests/dev/develop.cmake)
+else()
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL idem_require_linked)
 endif()

@@ -1,5 +1,5 @@
 # Defines idem::idem and the opt-in targets. A source build and the installed package both run this file,
-# so they cannot disagree. Nothing is looked for until its target is asked for.
+# so they cannot disagree. A dependency is looked for only if the application links a target that needs it.
 cmake_policy(VERSION 3.22...3.31)
 
 # Sets `needs` to the dependencies of idem::<component>, and `components` to every component's name.
@@ -11,7 +11,7 @@ function(_idem_component component)
       "sqlite       sqlite"
       "postgres     libpq"
       "mysql        mariadb"
-      "redis        hiredis ssl boost"
+      "redis        hiredis ssl"
       "http         json"
       "httplib      json httplib"
       "beast        json boost"
@@ -88,7 +88,7 @@ function(idem_add_targets include_dir)
   _idem_component(idem)
   foreach(component IN LISTS components)
     add_library(idem::${component} INTERFACE IMPORTED ${ARGN})
-    _idem_make_unusable(idem::${component} "add ${component} to find_package COMPONENTS or IDEM_COMPONENTS")
+    _idem_make_unusable(idem::${component} "call idem_require with ${component} first")
   endforeach()
   target_include_directories(idem::idem INTERFACE "${include_dir}")
   target_compile_features(idem::idem INTERFACE cxx_std_20)
@@ -116,7 +116,8 @@ function(idem_resolve component)
     endif()
     list(APPEND links ${target})
   endforeach()
-  set_property(TARGET idem::${component} PROPERTY INTERFACE_LINK_LIBRARIES ${links})
+  set_property(TARGET idem::${component} PROPERTY INTERFACE_LINK_LIBRARIES "")
+  target_link_libraries(idem::${component} INTERFACE ${links}) # remembers the directory that found them
   set(problem "" PARENT_SCOPE)
 endfunction()
 
@@ -125,6 +126,35 @@ function(idem_require)
     idem_resolve(${component})
     if(problem)
       message(FATAL_ERROR "${problem}")
+    endif()
+  endforeach()
+endfunction()
+
+# Sets `linked` to everything that the targets in and under `directory` link.
+function(_idem_links_under directory)
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(target IN LISTS targets)
+    get_property(own TARGET ${target} PROPERTY LINK_LIBRARIES)
+    get_property(passed_on TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+    list(APPEND linked ${own} ${passed_on})
+  endforeach()
+  foreach(child IN LISTS children)
+    _idem_links_under("${child}")
+  endforeach()
+  set(linked "${linked}" PARENT_SCOPE)
+endfunction()
+
+# Resolves the opt-in targets that the application links. Meant to be deferred to the end of a directory,
+# by when the application has also found or added its own copies of the dependencies.
+function(idem_require_linked)
+  set(linked "")
+  _idem_links_under("${CMAKE_CURRENT_SOURCE_DIR}")
+  _idem_component(idem)
+  list(REMOVE_ITEM components idem)
+  foreach(component IN LISTS components)
+    if("${linked};" MATCHES "idem::${component}[;>]")
+      idem_require(${component})
     endif()
   endforeach()
 endfunction()

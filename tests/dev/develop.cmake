@@ -27,6 +27,8 @@ endif()
 if(NOT MSVC)
   # Leaving options out of a designated initializer is how idem is meant to be called.
   add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -Wno-missing-field-initializers)
+  # g++ takes the sources of a unity build for headers, and warns of their unnamed namespaces.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 # A missing dependency is an error only for a folder that links it.

@@ -1,8 +1,10 @@
 # idem_catch: Catch2 with its main, and the include path for "support/...".
 add_library(idem_catch INTERFACE)
 target_include_directories(idem_catch INTERFACE "${PROJECT_SOURCE_DIR}/tests")
-find_package(Catch2 QUIET)
-if(NOT Catch2_FOUND)
+if(NOT TARGET Catch2::Catch2)
+  find_package(Catch2 QUIET)
+endif()
+if(NOT TARGET Catch2::Catch2)
   _idem_make_unusable(idem_catch "the tests need Catch2: install catch2")
 elseif(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_link_libraries(idem_catch INTERFACE Catch2::Catch2WithMain)

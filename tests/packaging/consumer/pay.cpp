@@ -1,0 +1,5 @@
+#include "pay.hpp"
+
+idem::Outcome<int> pay(idem::RequestIdRegistry<>& payments, int& charges) {
+  return payments.run({"ada", "request-1"}, [&] { return ++charges; });
+}

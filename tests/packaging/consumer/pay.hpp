@@ -1,0 +1,5 @@
+#pragma once
+
+#include <idem/idem.hpp>
+
+idem::Outcome<int> pay(idem::RequestIdRegistry<>& payments, int& charges);
