@@ -2,15 +2,59 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <idem/core/error.hpp>
+#include <idem/core/hints.hpp>
 
 namespace idem::detail {
+
+/// Copies `bytes` and returns the end. Most are a few dozen, for which calling memcpy costs more than the
+/// copy.
+IDEM_INLINE char* copy_bytes(char* out, std::string_view bytes) noexcept {
+  const std::size_t size = bytes.size();
+  const auto both_ends = [&]<std::size_t Part>(std::integral_constant<std::size_t, Part>) {
+    std::memcpy(out, bytes.data(), Part);
+    std::memcpy(out + size - Part, bytes.data() + size - Part, Part);
+  };
+  if (size - 32 <= 32) {
+    both_ends(std::integral_constant<std::size_t, 32>{});
+  } else if (size - 16 < 16) {
+    both_ends(std::integral_constant<std::size_t, 16>{});
+  } else if (size - 8 < 8) {
+    both_ends(std::integral_constant<std::size_t, 8>{});
+  } else if (size != 0) {
+    std::memcpy(out, bytes.data(), size);
+  }
+  return out + size;
+}
+
+template <std::size_t Bytes>
+char* put_little_endian(char* out, std::uint64_t number) noexcept {
+  if constexpr (std::endian::native == std::endian::little) {
+    std::memcpy(out, &number, Bytes);
+  } else {
+    for (std::size_t i = 0; i < Bytes; ++i) out[i] = static_cast<char>(number >> (8 * i));
+  }
+  return out + Bytes;
+}
+
+template <std::size_t Bytes>
+std::uint64_t little_endian(const char* in) noexcept {
+  std::uint64_t number = 0;
+  if constexpr (std::endian::native == std::endian::little) {
+    std::memcpy(&number, in, Bytes);
+  } else {
+    for (std::size_t i = 0; i < Bytes; ++i)
+      number |= std::uint64_t{static_cast<unsigned char>(in[i])} << (8 * i);
+  }
+  return number;
+}
 
 /// A growing run of bytes that allocates only past `Inline`.
 template <std::size_t Inline>
@@ -26,7 +70,7 @@ class Buffer {
     }
     return *this;
   }
-  ~Buffer() = default;
+  ~Buffer() { release(); }
 
   /// Adds `count` bytes for the caller to fill.
   char* extend(std::size_t count) {
@@ -35,7 +79,7 @@ class Buffer {
     size_ += count;
     return data_ + (size_ - count);
   }
-  void append(std::string_view bytes) { std::copy(bytes.begin(), bytes.end(), extend(bytes.size())); }
+  void append(std::string_view bytes) { copy_bytes(extend(bytes.size()), bytes); }
   void push_back(char byte) { *extend(1) = byte; }
   /// Drops everything from `end` on.
   void cut_at(const char* end) noexcept { size_ = static_cast<std::size_t>(end - data_); }
@@ -44,16 +88,20 @@ class Buffer {
   [[nodiscard]] std::string_view view() const noexcept { return {data_, size_}; }
 
  private:
-  void grow(std::size_t needed) {
-    std::vector<char> larger(std::max(needed, 2 * capacity_));
-    std::copy_n(data_, size_, larger.data());
-    heap_ = std::move(larger);
-    data_ = heap_.data();
-    capacity_ = heap_.size();
+  IDEM_APART void grow(std::size_t needed) {
+    const std::size_t capacity = std::max(needed, 2 * capacity_);
+    char* const larger = new char[capacity];
+    std::copy_n(data_, size_, larger);
+    release();
+    data_ = larger;
+    capacity_ = capacity;
+  }
+  void release() noexcept {
+    if (capacity_ != Inline) [[unlikely]]
+      delete[] data_;
   }
 
   std::array<char, Inline> inline_;
-  std::vector<char> heap_;
   char* data_ = inline_.data();
   std::size_t size_ = 0;
   std::size_t capacity_ = Inline;
@@ -105,7 +153,7 @@ class Reader {
   }
 
  private:
-  [[noreturn]] static void damaged() {
+  [[noreturn]] IDEM_COLD static void damaged() {
     throw UnreadableRecord("idem: stored bytes are damaged or of another type: their fields do not add up");
   }
 

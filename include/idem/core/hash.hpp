@@ -26,9 +26,4 @@ inline Digest digest(std::string_view bytes, std::uint64_t seed = 0) noexcept {
 
 inline std::string hex(const Digest& digest) { return hex(std::string_view{digest.data(), digest.size()}); }
 
-/// The low 32 bits of XXH3-64.
-inline std::uint32_t checksum(std::string_view bytes) noexcept {
-  return static_cast<std::uint32_t>(XXH3_64bits(bytes.data(), bytes.size()));
-}
-
 }  // namespace idem::detail

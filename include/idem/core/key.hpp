@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,23 +35,31 @@ concept Number = std::integral<T> && !AnyOf<T, bool, char, wchar_t, char8_t, cha
 
 inline constexpr char part_separator = ':';
 
-/// 1 for each byte that a stored key spells as %XX. Braces would choose a Redis Cluster slot.
-inline constexpr auto needs_escape = [] {
-  std::array<unsigned char, 256> table{};
-  for (std::size_t byte = 0; byte < table.size(); ++byte) {
-    const bool reserved = byte == part_separator || byte == '%' || byte == '{' || byte == '}';
-    table[byte] = byte <= ' ' || byte > '~' || reserved ? 1 : 0;
+/// 1 if a stored key spells the byte as %XX. Braces would choose a Redis Cluster slot. It has no branches, so
+/// that compilers test sixteen bytes at a time.
+constexpr unsigned char needs_escape(char byte) noexcept {
+  const auto code = static_cast<unsigned char>(byte);
+  const auto flag = [](bool test) { return static_cast<unsigned char>(test); };
+  return flag(static_cast<unsigned char>(code - '!') > '~' - '!') | flag(code == part_separator) |
+         flag(code == '%') | flag(code == '{') | flag(code == '}');
+}
+
+inline bool is_plain(std::string_view text) noexcept {
+  constexpr std::size_t block = 16;
+  if (text.size() < block) return std::none_of(text.begin(), text.end(), needs_escape);
+  std::array<unsigned char, block> found{};
+  for (std::size_t start = 0; start < text.size(); start += block) {
+    const char* const bytes = text.data() + std::min(start, text.size() - block);
+    for (std::size_t i = 0; i < block; ++i) found[i] |= needs_escape(bytes[i]);
   }
-  return table;
-}();
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(found);
+  return (halves[0] | halves[1]) == 0;
+}
 
 template <std::size_t Inline>
-void append_escaped(Buffer<Inline>& out, std::string_view text) {
-  unsigned any = 0;
-  for (const char byte : text) any |= needs_escape[static_cast<unsigned char>(byte)];
-  if (any == 0) return out.append(text);
+IDEM_APART void append_escaped(Buffer<Inline>& out, std::string_view text) {
   for (const char& byte : text) {
-    if (needs_escape[static_cast<unsigned char>(byte)] == 0) {
+    if (needs_escape(byte) == 0) {
       out.push_back(byte);
     } else {
       out.append('%' + hex({&byte, 1}));
@@ -110,6 +120,7 @@ class Key {
   void add(const T& text) {
     const std::string_view part = detail::text_of(text);
     make_room(1, part.size());
+    if (detail::is_plain(part)) return text_.append(part);
     detail::append_escaped(text_, part);
   }
   template <detail::Number T>
@@ -131,7 +142,7 @@ class Key {
       refuse(bytes == 0);
   }
 
-  [[noreturn]] void refuse(bool empty) const {
+  [[noreturn]] IDEM_COLD void refuse(bool empty) const {
     if (empty) throw InvalidArgument(fmt::format("idem: part {} of the key is empty", parts_));
     throw InvalidArgument(
         fmt::format("idem: the key is too long: {} bytes in {} parts; the limit is {} bytes in {}", bytes_,

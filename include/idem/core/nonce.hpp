@@ -27,12 +27,16 @@ inline thread_local NonceSource nonce_source;
 /// Whether a call keeps its thread until it ends (`run`), or may move to another (`begin`).
 enum class Tenure : std::uint8_t { movable, on_thread };
 
+IDEM_COLD inline void reseed_nonces() {
+  nonce_source = {{secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1},
+                  fork_generation()};
+}
+
 inline Nonce new_nonce(Tenure tenure = Tenure::movable) {
   NonceSource& source = nonce_source;
   // Parent and child would otherwise draw the same nonce, and both "win" a claim.
-  if (source.generation != fork_generation()) [[unlikely]] {
-    source = {{secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1}, fork_generation()};
-  }
+  if (source.generation != fork_generation()) [[unlikely]]
+    reseed_nonces();
   source.last.serial += 2;
   return {source.last.thread, source.last.serial + (tenure == Tenure::on_thread ? 1 : 0)};
 }

@@ -23,7 +23,7 @@ namespace detail {
 /// The most that the system hands out in one call.
 using EntropyBlock = std::array<char, 256>;
 
-inline EntropyBlock system_entropy() {
+IDEM_APART inline EntropyBlock system_entropy() {
   EntropyBlock block{};
 #ifdef _WIN32
   std::random_device device;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <thread>
 
+#include <idem/core/hints.hpp>
+
 namespace idem::detail {
 
 /// A lock for sections of a few dozen instructions: one atomic exchange where a mutex takes two.
@@ -16,7 +18,7 @@ class SpinLock {
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
-  void lock_contended() noexcept {
+  IDEM_COLD void lock_contended() noexcept {
     constexpr unsigned spins = 512;
     constexpr unsigned yields = 16;
     for (unsigned tries = 0;

@@ -68,11 +68,11 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
 
   /// Frees a key that is done. False if it was not taken. Throws KeyBusy if it is processing or in doubt.
   bool erase(const Key& key) const {  // NOLINT(modernize-use-nodiscard)
-    const auto erased = [](const detail::Seen& seen) -> std::optional<detail::Replacement> {
+    const auto erased = [](const detail::Seen& seen) {
       if (seen.record.state == detail::State::pending || seen.in_doubt()) {
         throw KeyBusy("idem: the key is processing or in doubt; only `resolve` or `forget` can free it");
       }
-      return detail::is_taken(seen) ? std::optional{detail::tombstone()} : std::nullopt;
+      return detail::is_taken(seen) ? detail::tombstone() : detail::no_change();
     };
     return detail::edit(*this->ledger(), detail::StoredKey{this->ledger()->settings(), key}, erased)
         .has_value();

@@ -66,7 +66,7 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
     const auto issued = [&](const detail::Seen& seen) {
       if (seen.version != absent)
         throw StoreError("idem: the store already has a record for a new random token", Applied::no);
-      return std::optional{detail::Replacement{{.state = detail::State::issued}, lifetime_}};
+      return detail::Replacement{{.state = detail::State::issued}, lifetime_};
     };
     try {
       detail::edit(*ledger(), detail::StoredKey{ledger()->settings(), key(user, token)}, std::nullopt,
@@ -83,9 +83,9 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
     const detail::StoredKey stored{ledger()->settings(), key(user, token)};
     TokenStatus status = TokenStatus::unknown;
     try {
-      detail::edit(*ledger(), stored, [&](const detail::Seen& seen) -> std::optional<detail::Replacement> {
+      detail::edit(*ledger(), stored, [&](const detail::Seen& seen) {
         status = status_of(seen.record.state);
-        if (status != TokenStatus::accepted) return std::nullopt;
+        if (status != TokenStatus::accepted) return detail::no_change();
         return detail::Replacement{{.state = detail::State::spent, .attempt = 1},
                                    ledger()->settings().retention};
       });

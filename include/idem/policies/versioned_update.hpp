@@ -149,12 +149,13 @@ class VersionedUpdate : public detail::Policy<S> {
   template <std::invocable<const detail::Seen&> Check>
   UpdateResult change(const Key& key, const T* value, Lookup lookup, const Check& check) const {
     const detail::StoredKey stored{settings(), key};
-    return write(stored, value, lookup == Lookup::read ? this->ledger()->get(stored) : std::nullopt, check);
+    return write(stored, value, lookup == Lookup::read ? this->ledger()->first_look(stored) : std::nullopt,
+                 check);
   }
 
   /// Stores `value`, or erases if it is null, provided that `check` says `applied` of what the key holds.
   template <std::invocable<const detail::Seen&> Check>
-  UpdateResult write(std::string_view stored, const T* value, std::optional<Entry> entry,
+  UpdateResult write(const detail::StoredKey& stored, const T* value, std::optional<Entry> entry,
                      const Check& check) const {
     std::optional<std::remove_cvref_t<decltype(Codec<T>::encode(*value))>> bytes;
     detail::Replacement replacement = detail::tombstone();
@@ -167,7 +168,7 @@ class VersionedUpdate : public detail::Policy<S> {
     const auto written =
         detail::edit(*this->ledger(), stored, std::move(entry), [&](const detail::Seen& seen) {
           refusal = UpdateResult{check(seen), exists(seen) ? seen.version : absent};
-          return refusal ? std::optional{replacement} : std::nullopt;
+          return refusal ? replacement : detail::no_change();
         });
     this->ledger()->report()(written ? Status::executed : Status::rejected, stored);
     return written ? UpdateResult{UpdateStatus::applied, value != nullptr ? *written : absent} : refusal;

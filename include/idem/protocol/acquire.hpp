@@ -30,22 +30,33 @@ class Bid {
   std::optional<Proposal> propose() {
     if (settled_) return std::nullopt;
     const Seen seen = holder_->ledger().see(holder_->key(), entry_);
+    return may_claim(seen) ? std::optional{holder_->propose_claim(seen)} : std::nullopt;
+  }
+
+  /// If not, the bid is settled.
+  bool may_claim(const Seen& seen) {
     const Status status = decide(seen, holder_->intent());
-    if (status == Status::executed) return holder_->propose_claim(seen);
+    if (status == Status::executed) return true;
     settled_ = true;
     verdict_ = {status, status == Status::replayed, seen.record.attempt};
     rival_ = seen.record.owner;
     nested_ = status == Status::in_progress && encloses_this_call(rival_);
-    result_size_ = seen.record.result.size();
+    seen_version_ = seen.version;
+    if (status == Status::replayed) result_.emplace(seen.record.result.data(), seen.record.result.size());
     if (status == Status::in_progress) verdict_.retry_after = seen.remaining();
-    return std::nullopt;
+    return false;
+  }
+
+  /// The proposal applied as `version`.
+  void accept(Version version) {
+    holder_->start(version);
+    settled_ = claimed_ = true;
+    verdict_ = {Status::executed, false, holder_->attempt()};
   }
 
   void accept(Landing&& landing) {
     if (landing.fate == Fate::applied) {
-      holder_->start(landing.version);
-      settled_ = claimed_ = true;
-      verdict_ = {Status::executed, false, holder_->attempt()};
+      accept(landing.version);
     } else if (!landing.error) {
       // Even if the claim applied and was overwritten, no handler has run: what is there now decides.
       entry_ = std::move(landing.current);
@@ -60,7 +71,7 @@ class Bid {
   [[nodiscard]] const Verdict& verdict() const noexcept { return verdict_; }
   /// The owner of the record that turned the bid away.
   [[nodiscard]] Nonce rival() const noexcept { return rival_; }
-  [[nodiscard]] Version seen_version() const noexcept { return entry_ ? entry_->version : absent; }
+  [[nodiscard]] Version seen_version() const noexcept { return seen_version_; }
 
   /// Whether waiting could change the answer. A call nested in the holder's own handler would wait for
   /// itself.
@@ -94,14 +105,10 @@ class Bid {
 
   template <Codable T>
   T take_result() {
-    std::string& bytes = entry_->value;
-    const std::size_t start = bytes.size() - field::checksum_bytes - result_size_;
     if constexpr (std::same_as<T, std::string>) {
-      // The store's copy becomes the caller's, which saves a replay its second allocation.
-      bytes.resize(start + result_size_);
-      return std::move(bytes.erase(0, start));
+      return std::move(*result_);
     } else {
-      return decode_value<T>({bytes.data() + start, result_size_});
+      return decode_value<T>(*result_);
     }
   }
 
@@ -109,24 +116,34 @@ class Bid {
   std::optional<Entry> entry_;
   Verdict verdict_;
   Nonce rival_;
-  std::size_t result_size_ = 0;
+  Version seen_version_;
+  std::optional<std::string> result_;
   Rounds rounds_;
   bool settled_ = false;
   bool claimed_ = false;
   bool nested_ = false;
 };
 
-/// Takes a bid as far as it goes without waiting for a rival.
-inline void settle(Bid& bid) {
-  while (const auto proposal = bid.propose()) bid.accept(bid.holder().ledger().write(*proposal));
+/// Takes a bid as far as it goes without waiting for a rival, starting from a read if `look_first`.
+IDEM_APART inline void settle_by_writes(Bid& bid, bool look_first) {
+  const Ledger& ledger = bid.holder().ledger();
+  if (look_first) bid.observe(ledger.get(bid.holder().key()));
+  while (const auto proposal = bid.propose()) bid.accept(ledger.write(*proposal));
+}
+
+IDEM_FLATTEN inline void settle(Bid& bid, bool look_first) {
+  Holder& holder = bid.holder();
+  if (!holder.ledger().in_place()) return settle_by_writes(bid, look_first);
+  const Version version = holder.ledger().exchange(holder.key(), [&](const Seen& seen, Write& write) {
+    if (!bid.may_claim(seen)) return false;
+    write = holder.propose_claim(seen).write;
+    return true;
+  });
+  if (version != absent) bid.accept(version);
 }
 
 /// Claims the key, or finds out why not. A new key, like a replay, takes a single write.
-inline void bid_once(Bid& bid) {
-  const Holder& holder = bid.holder();
-  if (holder.ledger().settings().must_be_issued) bid.observe(holder.ledger().get(holder.key()));
-  settle(bid);
-}
+inline void bid_once(Bid& bid) { settle(bid, bid.holder().ledger().settings().must_be_issued); }
 
 /// The pauses of a caller that polls for a rival's end.
 inline Backoff polling_backoff() noexcept {
@@ -134,20 +151,20 @@ inline Backoff polling_backoff() noexcept {
 }
 
 /// `bid_once`, and then again whenever the record changes, until the holder's wait is over.
-inline void acquire(Bid& bid) {
+IDEM_APART inline void bid_and_wait(Bid& bid) {
   const Holder& holder = bid.holder();
   const Ledger& ledger = holder.ledger();
-  const Duration deadline =
-      holder.wait() == Duration::zero() ? Duration::min() : plus(ledger.now(), holder.wait());
+  const Duration deadline = plus(ledger.now(), holder.wait());
   bid_once(bid);
   for (Backoff polling = polling_backoff(); bid.worth_waiting();) {
     const Duration now = ledger.now();
     if (now >= deadline) return;
     ledger.await_change(holder.key(), bid.seen_version(), std::min(deadline - now, bid.verdict().retry_after),
                         polling);
-    bid.observe(ledger.get(holder.key()));
-    settle(bid);
+    settle(bid, true);
   }
 }
+
+inline void acquire(Bid& bid) { bid.holder().wait() == Duration::zero() ? bid_once(bid) : bid_and_wait(bid); }
 
 }  // namespace idem::detail

@@ -93,7 +93,7 @@ class Attempt {
   /// An idempotency key for another service: 32 characters, the same on every attempt at this key.
   /// Give each call to that service a `name` of its own.
   [[nodiscard]] std::string downstream_key(std::string_view name = {}) const {
-    return to_string(fingerprint(holder_.key(), name));
+    return to_string(fingerprint(std::string_view{holder_.key()}, name));
   }
 
   /// Says that nothing took effect, for a handler that reports errors by value. The caller gets what the

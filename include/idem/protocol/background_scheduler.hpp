@@ -54,7 +54,7 @@ class BackgroundScheduler final : public Scheduler {
     return mutex;
   }
 
-  static BackgroundScheduler& create() {
+  IDEM_COLD static BackgroundScheduler& create() {
     [[maybe_unused]] static const bool hooked =
         (on_fork(before_fork, after_fork_in_parent, after_fork_in_child), std::atexit(pause_current) == 0);
     const std::lock_guard lock{creation_mutex()};

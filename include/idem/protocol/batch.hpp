@@ -130,8 +130,8 @@ std::vector<Outcome<T>> complete_many(const Ledger& ledger, std::vector<Completi
   std::vector<Outcome<T>> outcomes;
   outcomes.reserve(items.size());
   for (std::size_t i = 0; i < items.size(); ++i) items[i].state = ClaimAccess::finish(completions[i].claim);
-  const auto first =
-      first_occurrences(items.size(), [&](std::size_t i) { return items[i].state->holder.key(); });
+  const auto first = first_occurrences(
+      items.size(), [&](std::size_t i) { return std::string_view{items[i].state->holder.key()}; });
 
   std::vector<Proposal> proposals;
   for (std::size_t i = 0; i < items.size(); ++i) {

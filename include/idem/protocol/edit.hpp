@@ -14,16 +14,20 @@ namespace idem::detail {
 
 /// The record to put in place of the one seen, and how long it counts.
 struct Replacement {
-  Record record;
+  Record record{};
   Duration lifetime{};
+  /// In place of std::optional, whose union would keep the compiler from dissolving the record.
+  bool wanted = true;
 };
 
 /// Leaves a mark where a record was. A delayed write that expects the key to be absent then still fails.
 inline Replacement tombstone() noexcept { return {}; }
 
-/// Decides on a replacement from what a key holds; none leaves the record alone.
+inline Replacement no_change() noexcept { return {.wanted = false}; }
+
+/// Decides on a replacement from what a key holds.
 template <class F>
-concept Editor = std::is_invocable_r_v<std::optional<Replacement>, F&, const Seen&>;
+concept Editor = std::is_invocable_r_v<Replacement, F&, const Seen&>;
 
 /// Stamps a replacement as the successor of `seen`, and encodes it.
 inline Proposal propose_edit(const Ledger& ledger, std::string_view key, const Seen& seen,
@@ -47,24 +51,38 @@ inline void expect_answer(const Landing& landing) {
 /// is `absent` if that was lost with a reply; or none if the editor left the record alone. `entry` may be a
 /// guess.
 template <Editor F>
-std::optional<Version> edit(const Ledger& ledger, std::string_view key, std::optional<Entry> entry,
-                            F&& editor) {
+IDEM_APART std::optional<Version> edit_by_writes(const Ledger& ledger, std::string_view key,
+                                                 std::optional<Entry> entry, F&& editor) {
   RecordBuffer bytes;
   for (Rounds rounds;; rounds.next()) {
     const Seen seen = ledger.see(key, entry);
-    std::optional<Replacement> replacement = editor(seen);
-    if (!replacement) return std::nullopt;
-    Landing landing = ledger.write(propose_edit(ledger, key, seen, *replacement, bytes));
+    Replacement replacement = editor(seen);
+    if (!replacement.wanted) return std::nullopt;
+    Landing landing = ledger.write(propose_edit(ledger, key, seen, replacement, bytes));
     if (landing.took_effect()) return landing.version;
     expect_answer(landing);
     entry = std::move(landing.current);
   }
 }
 
+/// `edit_by_writes`, or the same under one lock if the store is in this process.
+template <Editor F>
+IDEM_INLINE std::optional<Version> edit(const Ledger& ledger, const StoredKey& key,
+                                        std::optional<Entry>&& entry, F&& editor) {
+  if (!ledger.in_place()) return edit_by_writes(ledger, key, std::move(entry), editor);
+  RecordBuffer bytes;
+  const Version version = ledger.exchange(key, [&](const Seen& seen, Write& write) {
+    Replacement replacement = editor(seen);
+    if (replacement.wanted) write = propose_edit(ledger, key, seen, replacement, bytes).write;
+    return replacement.wanted;
+  });
+  return version != absent ? std::optional{version} : std::nullopt;
+}
+
 /// `edit`, starting from a read.
 template <Editor F>
-std::optional<Version> edit(const Ledger& ledger, std::string_view key, F&& editor) {
-  return edit(ledger, key, ledger.get(key), std::forward<F>(editor));
+std::optional<Version> edit(const Ledger& ledger, const StoredKey& key, F&& editor) {
+  return edit(ledger, key, ledger.first_look(key), std::forward<F>(editor));
 }
 
 }  // namespace idem::detail

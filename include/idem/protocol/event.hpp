@@ -55,15 +55,16 @@ namespace detail {
 struct Reporter {
   void operator()(EventKind kind, std::string_view stored_key, std::string_view detail = {}) const noexcept {
     if (hook) [[unlikely]]
-      deliver({kind, scope, stored_key.substr(prefix_size), detail});
+      deliver(kind, stored_key, detail);
   }
   void operator()(Status status, std::string_view stored_key) const noexcept {
     (*this)(static_cast<EventKind>(status), stored_key);
   }
 
-  void deliver(const Event& event) const noexcept {
+  IDEM_APART void deliver(EventKind kind, std::string_view stored_key,
+                          std::string_view detail) const noexcept {
     try {
-      hook(event);
+      hook({kind, scope, stored_key.substr(prefix_size), detail});
     } catch (...) {  // NOLINT(bugprone-empty-catch): a broken logger must not change what became of a payment
     }
   }

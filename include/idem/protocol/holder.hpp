@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -55,8 +56,8 @@ struct Ending {
 /// One call's hold on one key, from asking for it to letting it go. It must stay where it is meanwhile.
 class Holder {
  public:
-  Holder(Ledger& ledger, const Key& key, const Fingerprint& fingerprint, const CallOptions& call,
-         const Manner& manner)
+  IDEM_INLINE Holder(Ledger& ledger, const Key& key, const Fingerprint& fingerprint, const CallOptions& call,
+                     const Manner& manner)
       : ledger_(ledger),
         key_(ledger.settings(), key),
         fingerprint_(fingerprint),
@@ -66,23 +67,23 @@ class Holder {
     require_at_most("the operation", call.operation.size(), max_label_bytes);
     require_at_most("the note", call.note.size(), max_label_bytes);
     require_not_negative("wait", wait());
+    if (!manner.in_transaction) scheduler_ = &ledger.scheduler();
   }
   Holder(const Holder&) = delete;
   Holder& operator=(const Holder&) = delete;
   ~Holder() {
     if (holding_) [[unlikely]]
-      end({State::doubt, ledger_.settings().retention, {}, "the claim was dropped unfinished"});
+      abandon();
   }
 
   [[nodiscard]] Ledger& ledger() const noexcept { return ledger_; }
-  [[nodiscard]] std::string_view key() const noexcept { return key_; }
+  [[nodiscard]] const StoredKey& key() const noexcept { return key_; }
   [[nodiscard]] Duration wait() const noexcept { return call_.wait.value_or(ledger_.settings().wait); }
   [[nodiscard]] bool in_transaction() const noexcept { return manner_.in_transaction; }
 
   /// The write that would claim the key, which holds `seen` and which `decide` has found free.
   Proposal propose_claim(const Seen& seen) {
     const Settings& settings = ledger_.settings();
-    if (!manner_.in_transaction) scheduler_ = &ledger_.scheduler();
     earlier_doubt_ = seen.in_doubt();
     Record record{.state = State::pending,
                   .owner = new_nonce(manner_.tenure),
@@ -93,23 +94,22 @@ class Holder {
                   .since = static_cast<std::uint64_t>(calendar_now().count()),
                   .holder = holder_name(),
                   .trace_id = call_.trace_id,
-                  .operation = call_.operation.empty() ? seen.record.operation : call_.operation,
-                  .note = call_.note.empty() ? seen.record.note : call_.note,
+                  .operation = or_else(call_.operation, seen.record.operation),
+                  .note = or_else(call_.note, seen.record.note),
                   .error = seen.record.error,
                   .steps = seen.record.steps};
     owner_ = record.owner;
     replaced_ = record.replaced;
     attempt_ = record.attempt;
     labelled_ = !record.operation.empty() || !record.note.empty();
-    steps_ = record.steps;
+    if (!record.steps.empty() || !steps_.empty()) steps_.assign(record.steps.data(), record.steps.size());
     const Proposal proposal =
         ledger_.propose(key_, seen.version, record, settings.pending_lifetime(record.lease), pending_);
-    terms_ = {proposal.write, settings.lease, plus(ledger_.now(), manner_.min_hold)};
-    if (manner_.min_hold != Duration::zero()) {
-      record.lease = settings.lease;
-      terms_.write =
-          ledger_.propose(key_, absent, record, settings.pending_lifetime(record.lease), renewed_).write;
-    }
+    body_ = ledger_.body_in(proposal.write.value);
+    terms_ = {
+        {key_, absent, body_, proposal.write.ttl}, settings.lease, plus(ledger_.now(), manner_.min_hold)};
+    if (manner_.min_hold != Duration::zero()) [[unlikely]]
+      renew_without_hold();
     return proposal;
   }
 
@@ -151,7 +151,7 @@ class Holder {
 
   /// Writes the pending record again, with the steps as they are now.
   Landing save_steps() {
-    Record record = decode(pending_.view());
+    Record record = decode_body(body_);
     record.steps = steps_;
     RecordBuffer bytes;
     return write_as_owner(
@@ -171,34 +171,38 @@ class Holder {
   /// The write that ends the claim.
   Proposal propose_end(const Ending& ending, RecordBuffer& bytes) const {
     const bool unfinished = ending.state == State::failed || ending.state == State::doubt;
-    const Record pending = unfinished || labelled_ ? decode(pending_.view()) : Record{};
     Record record{.state = ending.state,
                   .owner = owner_,
                   .replaced = replaced_,
                   .attempt = attempt_,
                   .fingerprint = fingerprint_.bytes(),
-                  .operation = pending.operation,
-                  .note = pending.note,
                   .result = ending.result};
     if (ending.state == State::pending) {
       // A lock kept for the rest of its minimum hold. Under a new owner, no late renewal can take it for its
       // own.
       record = {.state = State::pending, .owner = new_nonce(), .replaced = owner_, .lease = ending.lifetime};
-    } else if (unfinished) {
-      record.since = pending.since;
-      record.holder = pending.holder;
-      record.trace_id = pending.trace_id;
-      record.error = ending.error.substr(0, max_label_bytes);
-      record.steps = steps_;
+    } else if (unfinished || labelled_) [[unlikely]] {
+      const Record pending = decode_body(body_);
+      record.operation = pending.operation;
+      record.note = pending.note;
+      if (unfinished) {
+        record.since = pending.since;
+        record.holder = pending.holder;
+        record.trace_id = pending.trace_id;
+        record.error = ending.error.substr(0, max_label_bytes);
+        record.steps = steps_;
+      }
     }
     return ledger_.propose(key_, version_, record, ending.lifetime, bytes);
   }
 
   /// Ends the claim. True if the store confirmed `ending`.
-  bool end(const Ending& ending) noexcept { return let_go() && record_end(ending); }
+  IDEM_FLATTEN bool end(const Ending& ending) noexcept {
+    return let_go() && (try_success_in_place(ending) || record_end(ending));
+  }
 
   /// Writes `ending`, after `let_go`; or carries on from what became of it in a batch.
-  bool record_end(const Ending& ending, Landing* batched = nullptr) noexcept {
+  IDEM_APART bool record_end(const Ending& ending, Landing* batched = nullptr) noexcept {
     try {
       RecordBuffer bytes;
       const bool settled = batched != nullptr && (batched->fate == Fate::applied || batched->error);
@@ -221,6 +225,37 @@ class Holder {
   }
 
  private:
+  static std::string_view or_else(std::string_view text, std::string_view other) noexcept {
+    return text.empty() ? other : text;
+  }
+
+  IDEM_COLD void abandon() noexcept {
+    if (let_go())
+      record_end({State::doubt, ledger_.settings().retention, {}, "the claim was dropped unfinished"});
+  }
+
+  /// The usual ending, with nothing in its way that only a rarer one needs.
+  bool try_success_in_place(const Ending& ending) noexcept {
+    if (!ledger_.in_place() || ending.state != State::done || labelled_) return false;
+    try {
+      RecordBuffer bytes;
+      return ledger_.try_in_place(key_, propose_end(ending, bytes).write);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
+
+  /// Renewals begin once the minimum hold is over, so they write the ordinary lease.
+  IDEM_APART void renew_without_hold() {
+    Record record = decode_body(body_);
+    record.lease = ledger_.settings().lease;
+    renewed_ = std::make_unique<RecordBuffer>();
+    terms_.write =
+        ledger_.propose(key_, absent, record, ledger_.settings().pending_lifetime(record.lease), *renewed_)
+            .write;
+    terms_.write.value = ledger_.body_in(terms_.write.value);
+  }
+
   /// A conflict with the holder's own pending record means only that a renewal got there first.
   Landing write_as_owner(Proposal proposal) {
     for (Rounds rounds;; rounds.next()) {
@@ -250,7 +285,9 @@ class Holder {
   LeaseTerms terms_;
   Lease lease_;
   RecordBuffer pending_;
-  RecordBuffer renewed_;
+  /// The pending record, unsealed.
+  std::string_view body_;
+  std::unique_ptr<RecordBuffer> renewed_;
 };
 
 }  // namespace idem::detail

@@ -40,8 +40,8 @@ inline bool is_taken(const Seen& seen) noexcept {
   return seen.record.state != State::tombstone && seen.record.state != State::failed;
 }
 
-inline std::optional<Replacement> insertion(const Settings& settings, const Seen& seen) noexcept {
-  if (is_taken(seen)) return std::nullopt;
+inline Replacement insertion(const Settings& settings, const Seen& seen) noexcept {
+  if (is_taken(seen)) return no_change();
   const Record& old = seen.record;
   return Replacement{{.state = State::done,
                       .attempt = old.attempt + 1,
@@ -51,7 +51,7 @@ inline std::optional<Replacement> insertion(const Settings& settings, const Seen
                      settings.retention};
 }
 
-inline bool insert(const Ledger& ledger, const Key& key) {
+IDEM_FLATTEN inline bool insert(const Ledger& ledger, const Key& key) {
   const StoredKey stored{ledger.settings(), key};
   const bool inserted = edit(ledger, stored, std::nullopt, [&](const Seen& seen) {
                           return insertion(ledger.settings(), seen);
@@ -69,8 +69,8 @@ class BatchedInsert {
   std::optional<Proposal> propose(const Ledger& ledger) {
     if (settled_) return std::nullopt;
     const Seen seen = ledger.see(key_, entry_);
-    if (auto replacement = insertion(ledger.settings(), seen))
-      return propose_edit(ledger, key_, seen, *replacement, bytes_);
+    if (auto replacement = insertion(ledger.settings(), seen); replacement.wanted)
+      return propose_edit(ledger, key_, seen, replacement, bytes_);
     settle(Insertion::duplicate);
     ledger.report()(Status::replayed, key_);
     return std::nullopt;

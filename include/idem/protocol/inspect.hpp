@@ -131,8 +131,8 @@ inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filt
 inline bool resolve(const Ledger& ledger, const Key& key, std::optional<std::string_view> result) {
   const Settings& settings = ledger.settings();
   require_at_most("the result", result.value_or("").size(), settings.max_result_bytes);
-  const auto settled = [&](const Seen& seen) -> std::optional<Replacement> {
-    if (!seen.in_doubt()) return std::nullopt;
+  const auto settled = [&](const Seen& seen) {
+    if (!seen.in_doubt()) return no_change();
     const Record& old = seen.record;
     Record record = old;
     record.state = State::failed;
@@ -161,9 +161,9 @@ inline bool forget(const Ledger& ledger, const Key& key) {
     entry->value = stand_in.view();
   }
   const auto erased = [](const Seen& seen) {
-    return seen.record.state == State::tombstone ? std::nullopt : std::optional{tombstone()};
+    return seen.record.state == State::tombstone ? no_change() : tombstone();
   };
-  return edit(ledger, stored, std::move(entry), erased).has_value();
+  return edit_by_writes(ledger, stored, std::move(entry), erased).has_value();
 }
 
 }  // namespace detail

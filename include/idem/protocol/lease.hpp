@@ -25,7 +25,7 @@ class Lease {
       // it.
       for (std::size_t left = size_; left > 0 && oldest_ != nullptr; --left) {
         Lease& lease = *oldest_;
-        adopted.push_back(std::make_shared<Renewal>(*lease.channel_, lease.terms_, lease.stop_source()));
+        adopted.push_back(std::make_shared<Renewal>(*lease.channel_, *lease.terms_, lease.stop_source()));
         lease.renewal_ = adopted.back();
         unlink(lease);
         lock.unlock();
@@ -59,11 +59,11 @@ class Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease() = default;
 
-  /// `channel`, and the bytes that `terms` views, must stay as they are until `end`.
+  /// `channel`, `terms` and the bytes that it views must stay as they are until `end`.
   void start(Inbox& inbox, const std::shared_ptr<Channel>& channel, const LeaseTerms& terms) noexcept {
     inbox_ = &inbox;
     channel_ = &channel;
-    terms_ = terms;
+    terms_ = &terms;
     const std::lock_guard lock{inbox.lock_};
     inbox.link(*this);
   }
@@ -86,10 +86,10 @@ class Lease {
   std::stop_token stop_token(Duration now) {
     std::unique_lock lock{inbox_->lock_};
     std::stop_source source = stop_source();
-    const Duration confirmed = renewal_ ? renewal_->confirmed() : terms_.start;
+    const Duration confirmed = renewal_ ? renewal_->confirmed() : terms_->start;
     lock.unlock();
     // After a long pause the holder may get here before the scheduler does.
-    if (now >= LeaseTerms::stop_at(confirmed, terms_.length)) source.request_stop();
+    if (now >= LeaseTerms::stop_at(confirmed, terms_->length)) source.request_stop();
     return source.get_token();
   }
 
@@ -101,7 +101,7 @@ class Lease {
 
   Inbox* inbox_ = nullptr;
   const std::shared_ptr<Channel>* channel_ = nullptr;
-  LeaseTerms terms_;
+  const LeaseTerms* terms_ = nullptr;
   // The inbox's lock guards the rest.
   Lease* older_ = nullptr;
   Lease* newer_ = nullptr;

@@ -33,6 +33,7 @@ class Ledger {
         store_(std::move(store)),
         // Twice, because a write's last copy may leave a whole grace period after its first one landed.
         shortest_ttl_(plus(grace, grace)),
+        in_place_(store_->in_place()),
         channel_(std::make_shared<Channel>(*store_, settings_->report)) {}
 
   Ledger(const Ledger&) = delete;
@@ -64,7 +65,7 @@ class Ledger {
   [[nodiscard]] const std::shared_ptr<Channel>& channel() const noexcept { return channel_; }
 
   /// Waits up to `timeout` for the key to move on from `seen`; a store that cannot notify is polled.
-  void await_change(std::string_view key, Version seen, Duration timeout, Backoff& polling) const {
+  IDEM_APART void await_change(std::string_view key, Version seen, Duration timeout, Backoff& polling) const {
     if (settings_->scheduler == nullptr && store_->wait_for_change(key, seen, timeout)) return;
     sleep_for(std::min(polling.next(), timeout));
   }
@@ -74,33 +75,73 @@ class Ledger {
   auto reporting(std::string_view key, const Step& step) const {
     try {
       return step();
+    } catch (const KeyBusy&) {
+      throw;
     } catch (const Error& error) {
       report()(EventKind::store_error, key, error.what());
       throw;
     }
   }
 
-  [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
+  [[nodiscard]] IDEM_APART std::optional<Entry> get(std::string_view key) const {
     return reporting(key, [&] { return store_->get(key); });
+  }
+  /// What a change starts from. A store that is `in_place` needs no read, as it shows the entry to each
+  /// change.
+  [[nodiscard]] std::optional<Entry> first_look(std::string_view key) const {
+    return in_place_ ? std::nullopt : get(key);
   }
   [[nodiscard]] Seen see(std::string_view key, const std::optional<Entry>& entry) const {
     return reporting(key, [&] { return detail::see(entry); });
   }
 
   /// Encodes `record` into `bytes`, to count for `lifetime`.
-  Proposal propose(std::string_view key, Version expected, Record& record, Duration lifetime,
-                   RecordBuffer& bytes) const {
+  IDEM_INLINE Proposal propose(std::string_view key, Version expected, Record& record, Duration lifetime,
+                               RecordBuffer& bytes) const {
     // An entry that vanished early would let a delayed write find the key absent, and make a ghost of itself.
     const Duration ttl = std::max(lifetime, shortest_ttl_);
     record.lifetime = lifetime < ttl ? lifetime : Duration::zero();
-    encode(record, bytes);
+    encode_body(record, bytes);
+    if (!in_place_) seal(bytes);
     return {{key, expected, bytes.view(), ttl > longest_span ? forever : ttl}, record.owner, record.replaced};
   }
 
+  /// The record in a proposal's bytes, unsealed.
+  [[nodiscard]] std::string_view body_in(std::string_view proposed) const noexcept {
+    return {proposed.data(), proposed.size() - (in_place_ ? 0 : seal_bytes)};
+  }
+
+  [[nodiscard]] bool in_place() const noexcept { return in_place_; }
+
+  /// For a store that is `in_place`: under one lock, shows `step` what the key holds, and makes the write
+  /// that it fills in if it returns true. `step` must run none of the user's code. Gives the new version, or
+  /// `absent`.
+  template <std::predicate<const Seen&, Write&> Step>
+  Version exchange(const StoredKey& key, const Step& step) const {
+    Write write;
+    const auto exchanger = [&](const EntryView* entry) {
+      return (entry != nullptr ? step(Seen{*entry}, write) : step(Seen{}, write)) ? &write : nullptr;
+    };
+    return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}); });
+  }
+
+  /// For a store that is `in_place`: true if `write` applied. It says nothing else, so it is only a first
+  /// try.
+  bool try_in_place(const StoredKey& key, const Write& write) const noexcept {
+    const auto exchanger = [&](const EntryView* entry) {
+      return entry != nullptr && entry->version == write.expected ? &write : nullptr;
+    };
+    try {
+      return store_->exchange(key.hashed(), Exchanger{exchanger}) != absent;
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
   /// Sends a write, and resends the same bytes until the store's answer tells what became of it.
-  Landing write(const Proposal& proposal, OnRefusal on_refusal = OnRefusal::give_up) const {
-    // Where nothing is delayed, only resends need the time.
-    const Duration start = shortest_ttl_ == Duration::zero() ? forever : now();
+  IDEM_APART Landing write(const Proposal& proposal, OnRefusal on_refusal = OnRefusal::give_up) const {
+    if (in_place_) return write_in_place(proposal.write);
+    const Duration start = now();
     std::exception_ptr error;
     try {
       return judge(proposal, store_->put_if(proposal.write), false);
@@ -114,6 +155,10 @@ class Ledger {
   std::vector<Landing> write_many(std::span<const Proposal> proposals,
                                   OnRefusal on_refusal = OnRefusal::give_up) const {
     std::vector<Landing> landings(proposals.size());
+    if (in_place_) {
+      for (std::size_t i = 0; i < proposals.size(); ++i) landings[i] = write_in_place(proposals[i].write);
+      return landings;
+    }
     std::vector<Sending> open;
     open.reserve(proposals.size());
     for (std::size_t i = 0; i < proposals.size(); ++i) open.push_back({&proposals[i], &landings[i]});
@@ -133,12 +178,30 @@ class Ledger {
   /// A store that fails slowly is down, and a caller should not sit out its deadline four times.
   static constexpr Duration patience = std::chrono::milliseconds{250};
 
+  /// No reply can be lost here, so a failure is a refusal.
+  Landing write_in_place(const Write& write) const {
+    Landing landing{Fate::conflict};
+    const auto exchanger = [&](const EntryView* entry) -> const Write* {
+      if ((entry != nullptr ? entry->version : absent) == write.expected) return &write;
+      if (entry != nullptr) landing.current = entry->copy();
+      return nullptr;
+    };
+    try {
+      landing.version = store_->exchange({write.key}, Exchanger{exchanger});
+      if (landing.version != absent) landing.fate = Fate::applied;
+    } catch (const std::exception& error) {
+      report()(EventKind::store_error, write.key, error.what());
+      landing.fate = Fate::refused;
+      landing.error = std::current_exception();
+    }
+    return landing;
+  }
+
   Landing resend(const Proposal& proposal, std::exception_ptr error, Duration start,
                  OnRefusal on_refusal) const {
     Landing landing;
     Sending sending{&proposal, &landing};
-    if (note_failure(sending, std::move(error), on_refusal))
-      settle({sending}, 1, std::min(start, now()), on_refusal);
+    if (note_failure(sending, std::move(error), on_refusal)) settle({sending}, 1, start, on_refusal);
     return landing;
   }
 
@@ -197,6 +260,7 @@ class Ledger {
   std::shared_ptr<const Settings> settings_;
   std::shared_ptr<ErasedStore> store_;
   Duration shortest_ttl_;
+  bool in_place_;
   std::shared_ptr<Channel> channel_;
   std::atomic<bool> leased_{false};
 };

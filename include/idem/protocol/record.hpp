@@ -9,8 +9,10 @@
 #include <utility>
 
 #include <idem/core/bytes.hpp>
-#include <idem/core/hash.hpp>
+#include <idem/core/hints.hpp>
 #include <idem/core/nonce.hpp>
+#include <idem/core/seal.hpp>
+#include <idem/store/in_place.hpp>
 #include <idem/store/store.hpp>
 
 namespace idem::detail {
@@ -53,11 +55,11 @@ struct Record {
   std::string_view result{};
 };
 
-using RecordBuffer = Buffer<256>;
+using RecordBuffer = Buffer<400>;
 
 /// Calls `visit` on each field that is left out when empty, in the order of their presence bits.
 template <class R, std::invocable<decltype((std::declval<R&>().replaced))> Visit>
-constexpr void for_each_optional_field(R& record, Visit&& visit) {
+IDEM_INLINE void for_each_optional_field(R& record, Visit&& visit) {
   visit(record.replaced);
   visit(record.attempt);
   visit(record.fingerprint);
@@ -75,34 +77,23 @@ constexpr void for_each_optional_field(R& record, Visit&& visit) {
 namespace field {
 
 inline constexpr std::size_t nonce_bytes = 16;
-inline constexpr std::size_t checksum_bytes = 4;
 
-template <std::size_t Bytes>
-char* put_little_endian(char* out, std::uint64_t number) noexcept {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    ((out[I] = static_cast<char>(number >> (8 * I))), ...);
-  }(std::make_index_sequence<Bytes>{});
-  return out + Bytes;
+inline char* put(char* out, Nonce nonce) noexcept {
+  return put_little_endian<8>(put_little_endian<8>(out, nonce.thread), nonce.serial);
 }
-
-template <std::size_t Bytes>
-std::uint64_t little_endian(const char* in) noexcept {
-  return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return ((std::uint64_t{static_cast<unsigned char>(in[I])} << (8 * I)) | ...);
-  }(std::make_index_sequence<Bytes>{});
+inline char* put(char* out, std::uint64_t number) noexcept { return put_varint(out, number); }
+inline char* put(char* out, Duration span) noexcept {
+  return put_varint(out, static_cast<std::uint64_t>(span.count()));
+}
+inline char* put(char* out, std::string_view text) noexcept {
+  return copy_bytes(put_varint(out, text.size()), text);
 }
 
-inline void put(RecordBuffer& out, Nonce nonce) {
-  put_little_endian<8>(put_little_endian<8>(out.extend(nonce_bytes), nonce.thread), nonce.serial);
-}
-inline void put(RecordBuffer& out, std::uint64_t number) {
-  out.cut_at(put_varint(out.extend(max_varint_bytes), number));
-}
-inline void put(RecordBuffer& out, Duration span) { put(out, static_cast<std::uint64_t>(span.count())); }
-inline void put(RecordBuffer& out, std::string_view text) {
-  put(out, std::uint64_t{text.size()});
-  out.append(text);
-}
+/// No less than `put` writes.
+constexpr std::size_t most_bytes(Nonce /*nonce*/) noexcept { return nonce_bytes; }
+constexpr std::size_t most_bytes(std::uint64_t /*number*/) noexcept { return max_varint_bytes; }
+constexpr std::size_t most_bytes(Duration /*span*/) noexcept { return max_varint_bytes; }
+constexpr std::size_t most_bytes(std::string_view text) noexcept { return max_varint_bytes + text.size(); }
 
 inline void take(Reader& in, Nonce& nonce) {
   const char* const bytes = in.bytes(nonce_bytes).data();
@@ -116,31 +107,35 @@ inline void take(Reader& in, std::string_view& text) { text = in.sized(); }
 
 }  // namespace field
 
-/// Replaces the contents of `out`, which the record's views must not point into.
-inline void encode(const Record& record, RecordBuffer& out) {
+/// Replaces the contents of `out`, which the record's views must not point into, with the record unsealed.
+IDEM_INLINE void encode_body(const Record& record, RecordBuffer& out) {
+  std::size_t room = 4 + field::nonce_bytes + record.result.size() + seal_bytes;
+  for_each_optional_field(record, [&](const auto& value) { room += field::most_bytes(value); });
   out.clear();
-  out.extend(4);
-  field::put(out, record.owner);
+  char* const head = out.extend(room);
+  char* end = field::put(head + 4, record.owner);
   std::uint64_t present = 0;
   std::uint64_t bit = 1;
   for_each_optional_field(record, [&]<class T>(const T& value) {
     if (value != T{}) {
       present |= bit;
-      field::put(out, value);
+      end = field::put(end, value);
     }
     bit <<= 1;
   });
-  const std::size_t checked = out.view().size() + record.result.size();
-  char* const tail = std::copy(record.result.begin(), record.result.end(),
-                               out.extend(record.result.size() + field::checksum_bytes));
-  char* const head = tail - checked;
-  head[0] = record_format;
-  head[1] = static_cast<char>(record.state);
-  field::put_little_endian<2>(head + 2, present);
-  field::put_little_endian<field::checksum_bytes>(tail, checksum({head, checked}));
+  put_little_endian<4>(
+      head, record_format | std::uint64_t{static_cast<unsigned char>(record.state)} << 8 | present << 16);
+  out.cut_at(copy_bytes(end, record.result));
 }
 
-[[noreturn]] inline void refuse_record(std::string_view bytes) {
+IDEM_APART inline void seal(RecordBuffer& body) { body.append({seal_of(body.view()).data(), seal_bytes}); }
+
+inline void encode(const Record& record, RecordBuffer& out) {
+  encode_body(record, out);
+  seal(out);
+}
+
+[[noreturn]] IDEM_COLD inline void refuse_record(std::string_view bytes) {
   // Printable first bytes are never format numbers: they are somebody else's text.
   const int format = bytes.empty() ? 0 : static_cast<unsigned char>(bytes.front());
   if (format > record_format && format < ' ') {
@@ -151,19 +146,22 @@ inline void encode(const Record& record, RecordBuffer& out) {
   throw UnreadableRecord("idem: the record is damaged, or the value under its key is not idem's");
 }
 
+IDEM_APART inline std::string_view body_of(std::string_view bytes) {
+  const std::optional<std::string_view> body = unsealed(bytes);
+  if (!body) refuse_record(bytes);
+  return *body;
+}
+
 /// The record's views point into `bytes`. Throws UnreadableRecord.
-inline Record decode(std::string_view bytes) {
-  if (bytes.size() <= field::checksum_bytes || bytes.front() != record_format) refuse_record(bytes);
-  const std::string_view checked{bytes.data(), bytes.size() - field::checksum_bytes};
-  if (field::little_endian<field::checksum_bytes>(checked.data() + checked.size()) != checksum(checked)) {
-    refuse_record(bytes);
-  }
-  Reader in{checked.substr(1)};
+IDEM_INLINE Record decode_body(std::string_view bytes) {
+  if (!bytes.starts_with(char{record_format})) refuse_record(bytes);
+  Reader in{bytes.substr(1)};
   Record record;
   record.state = static_cast<State>(in.byte());
-  std::uint64_t present = field::little_endian<2>(in.bytes(2).data());
+  std::uint64_t present = little_endian<2>(in.bytes(2).data());
   field::take(in, record.owner);
   for_each_optional_field(record, [&](auto& value) {
+    value = {};
     if ((present & 1) != 0) field::take(in, value);
     present >>= 1;
   });
@@ -182,24 +180,36 @@ inline Record decode(std::string_view bytes) {
   refuse_record(bytes);
 }
 
+inline Record decode(std::string_view bytes) { return decode_body(body_of(bytes)); }
+
 /// What a key was seen to hold. A missing or expired record reads as a tombstone.
 struct Seen {
-  Seen() = default;
-  explicit Seen(const Entry& entry) : record(decode(entry.value)), version(entry.version), age(entry.age) {
-    if (record.lifetime != Duration::zero() && age >= record.lifetime) record = {.owner = record.owner};
+  constexpr Seen() = default;
+  explicit Seen(const Entry& entry) : Seen(EntryView{entry.value, entry.version, entry.age}) {}
+  IDEM_INLINE explicit Seen(const EntryView& entry)
+      : record(decode_body(entry.bare ? entry.value : body_of(entry.value))),
+        version(entry.version),
+        age(entry.age) {
+    if (record.lifetime != Duration::zero() && age >= record.lifetime) [[unlikely]] {
+      record.state = State::tombstone;
+      record.result = {};
+      for_each_optional_field(record, [](auto& value) { value = {}; });
+    }
   }
 
   /// A pending record whose holder has not been heard from for a whole lease.
   [[nodiscard]] bool lapsed() const noexcept { return record.state == State::pending && age >= record.lease; }
   [[nodiscard]] bool in_doubt() const noexcept { return record.state == State::doubt || lapsed(); }
   /// What is left of the record's `lease`.
-  [[nodiscard]] Duration remaining() const noexcept { return record.lease - std::min(age, record.lease); }
+  [[nodiscard]] Duration remaining() const noexcept {
+    return age < record.lease ? record.lease - age : Duration::zero();
+  }
   [[nodiscard]] bool held_by(Nonce owner) const noexcept {
     return record.state == State::pending && record.owner == owner;
   }
 
-  Record record;
-  Version version;
+  Record record{};
+  Version version{};
   Duration age{};
 };
 

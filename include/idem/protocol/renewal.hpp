@@ -44,7 +44,7 @@ class Channel {
 
 /// What it takes to keep one claim alive.
 struct LeaseTerms {
-  /// The pending record again, expecting the claim's version.
+  /// The pending record again, unsealed, expecting the claim's version.
   Write write;
   Duration length{};
   /// The caller's clock just before the claim was sent, so that the lease ends here no later than in the
@@ -67,7 +67,7 @@ class Renewal {
   Renewal(std::shared_ptr<Channel> channel, const LeaseTerms& terms, std::stop_source stop)
       : channel_(std::move(channel)),
         key_(terms.write.key),
-        record_(terms.write.value),
+        record_(sealed(terms.write.value)),
         ttl_(terms.write.ttl),
         length_(terms.length),
         stop_(std::move(stop)),

@@ -74,7 +74,7 @@ class Scheduler : public Clock {
     bool operator<(const Appointment& other) const noexcept { return time > other.time; }
   };
 
-  void tick_by(Duration time) noexcept {
+  IDEM_APART void tick_by(Duration time) noexcept {
     for (Duration planned = next_tick_; time < planned;) {
       if (next_tick_.compare_exchange_weak(planned, time)) return wake();
     }

@@ -9,6 +9,7 @@
 #include <idem/core/key.hpp>
 #include <idem/protocol/event.hpp>
 #include <idem/protocol/options.hpp>
+#include <idem/store/in_place.hpp>
 
 namespace idem::detail {
 
@@ -22,18 +23,24 @@ inline constexpr std::string_view versioned = "ver";
 inline constexpr std::string_view lock = "lock";
 }  // namespace kind
 
+[[noreturn]] IDEM_COLD inline void refuse_span(std::string_view option, std::string_view rule) {
+  throw InvalidArgument(fmt::format("idem: {} must {}", option, rule));
+}
+
+[[noreturn]] IDEM_COLD inline void refuse_size(std::string_view what, std::size_t bytes, std::size_t limit) {
+  throw InvalidArgument(fmt::format("idem: {} is too long: {} bytes; the limit is {}", what, bytes, limit));
+}
+
 inline void require_positive(std::string_view option, Duration span) {
-  if (span <= Duration::zero()) throw InvalidArgument(fmt::format("idem: {} must be positive", option));
+  if (span <= Duration::zero()) refuse_span(option, "be positive");
 }
 
 inline void require_not_negative(std::string_view option, Duration span) {
-  if (span < Duration::zero()) throw InvalidArgument(fmt::format("idem: {} must not be negative", option));
+  if (span < Duration::zero()) refuse_span(option, "not be negative");
 }
 
 inline void require_at_most(std::string_view what, std::size_t bytes, std::size_t limit) {
-  if (bytes > limit) [[unlikely]] {
-    throw InvalidArgument(fmt::format("idem: {} is too long: {} bytes; the limit is {}", what, bytes, limit));
-  }
+  if (bytes > limit) refuse_size(what, bytes, limit);
 }
 
 /// One policy's checked options, and its corner of the store.
@@ -68,14 +75,23 @@ class StoredKey {
   StoredKey(const Settings& settings, const Key& key) {
     const std::string_view prefix = settings.prefix;
     const std::string_view parts = key.str();
-    std::copy(parts.begin(), parts.end(),
-              std::copy(prefix.begin(), prefix.end(), text_.extend(prefix.size() + parts.size())));
+    copy_bytes(copy_bytes(text_.extend(prefix.size() + parts.size()), prefix), parts);
+    hashed_.text = text_.view();
   }
 
+  StoredKey(const StoredKey& other) : text_(other.text_), hashed_{text_.view()} {}
+  StoredKey& operator=(const StoredKey&) = delete;
+  ~StoredKey() = default;
+
+  friend bool operator==(const StoredKey& a, const StoredKey& b) noexcept {
+    return a.text_.view() == b.text_.view();
+  }
+  [[nodiscard]] const HashedKey& hashed() const noexcept { return hashed_; }
   operator std::string_view() const noexcept { return text_.view(); }  // NOLINT(google-explicit-constructor)
 
  private:
   Buffer<128> text_;
+  HashedKey hashed_;
 };
 
 }  // namespace idem::detail

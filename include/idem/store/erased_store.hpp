@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <idem/store/in_place.hpp>
 #include <idem/store/store.hpp>
 
 namespace idem::detail {
@@ -37,6 +38,9 @@ class ErasedStore {
   /// False, at once, if the store cannot notify.
   virtual bool wait_for_change(std::string_view key, Version seen, Duration timeout) = 0;
   [[nodiscard]] virtual Duration grace() const = 0;
+  [[nodiscard]] virtual bool in_place() const noexcept = 0;
+  /// Does nothing unless `in_place`.
+  virtual Version exchange(const HashedKey& key, Exchanger exchanger) = 0;
 };
 
 /// Runs a store call, so that a backend's own exception types reach callers as StoreError.
@@ -107,6 +111,17 @@ class StoreAdapter final : public ErasedStore {
       return store_.grace();
     } else {
       return default_grace;
+    }
+  }
+
+  [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
+
+  IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
+                                [[maybe_unused]] Exchanger exchanger) override {
+    if constexpr (InPlaceStore<S>) {
+      return store_.exchange(key, exchanger);
+    } else {
+      return absent;
     }
   }
 

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -95,7 +94,7 @@ inline std::string issue_code(const Ledger& ledger, const CodeOptions& options, 
     state.spent = false;
     state.code = code;
     state.code_left = options.lifetime;
-    return std::optional{state.replacement(payload)};
+    return state.replacement(payload);
   });
   return code;
 }
@@ -107,10 +106,10 @@ inline TokenCheck verify_code(const Ledger& ledger, const CodeOptions& options, 
   TokenCheck verdict{TokenStatus::unknown};
   const auto refuse = [&](TokenStatus status) {
     verdict = TokenCheck{status};
-    return std::nullopt;
+    return no_change();
   };
   std::string payload;
-  edit(ledger, stored, [&](const Seen& seen) -> std::optional<Replacement> {
+  edit(ledger, stored, [&](const Seen& seen) {
     CodeState state{seen};
     if (state.wrong_guesses >= options.max_guesses) return refuse(TokenStatus::too_many_guesses);
     if (state.code_left == Duration::zero()) return refuse(TokenStatus::unknown);

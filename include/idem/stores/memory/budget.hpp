@@ -34,34 +34,33 @@ class Budget {
 /// One shard's share of the Budget.
 class Account {
  public:
-  bool charge(Budget& budget, std::size_t bytes, bool for_new_key) noexcept {
-    if (bytes > credit_) {
-      const std::size_t loan = bytes - credit_ + budget.chunk();
-      if (!budget.borrow(loan, for_new_key)) return false;
-      credit_ += loan;
+  explicit Account(Budget& budget) noexcept : budget_(budget) {}
+
+  /// Books an allocation that grows or shrinks. False if the budget refuses.
+  bool change(std::size_t before, std::size_t after, bool for_new_key) noexcept {
+    const std::size_t used = used_ - before + after;
+    if (used > borrowed_) {
+      const std::size_t loan = used - borrowed_ + budget_.chunk();
+      if (!budget_.borrow(loan, for_new_key)) return false;
+      borrowed_ += loan;
     }
-    credit_ -= bytes;
-    used_ += bytes;
+    used_ = used;
+    if (after < before && borrowed_ - used_ > 2 * budget_.chunk()) repay_credit(budget_.chunk());
     return true;
   }
 
-  void refund(Budget& budget, std::size_t bytes) noexcept {
-    used_ -= bytes;
-    credit_ += bytes;
-    if (credit_ > 2 * budget.chunk()) keep_only(budget, budget.chunk());
-  }
-
-  void keep_only(Budget& budget, std::size_t credit) noexcept {
-    if (credit_ <= credit) return;
-    budget.repay(credit_ - credit);
-    credit_ = credit;
+  void repay_credit(std::size_t keep = 0) noexcept {
+    if (borrowed_ == used_ + keep) return;
+    budget_.repay(borrowed_ - used_ - keep);
+    borrowed_ = used_ + keep;
   }
 
   [[nodiscard]] std::size_t used() const noexcept { return used_; }
 
  private:
-  std::size_t credit_ = 0;
   std::size_t used_ = 0;
+  std::size_t borrowed_ = 0;
+  Budget& budget_;
 };
 
 }  // namespace idem::detail::memory

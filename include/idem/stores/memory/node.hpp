@@ -3,50 +3,56 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <new>
-#include <string>
+#include <cstring>
 #include <string_view>
 
-#include <idem/store/store.hpp>
+#include <idem/core/hints.hpp>
+#include <idem/store/in_place.hpp>
+#include <idem/stores/memory/pool.hpp>
 
 namespace idem::detail::memory {
 
 /// One entry in one allocation: this header, then the key, then the value.
 struct Node {
-  struct Free {
-    void operator()(Node* node) const noexcept { ::operator delete(node); }
-  };
-  using Owner = std::unique_ptr<Node, Free>;
-
-  /// What an entry takes from the heap, with the allocator's own header and rounding.
   static constexpr std::size_t footprint(std::size_t key_bytes, std::size_t value_bytes) noexcept {
-    return (sizeof(Node) + key_bytes + value_bytes + 23) / 16 * 16;
-  }
-
-  static Owner make(std::string_view key, std::string_view value) {
-    Owner node{new (::operator new(sizeof(Node) + key.size() + value.size())) Node};
-    node->key_size = static_cast<std::uint32_t>(key.size());
-    node->value_size = static_cast<std::uint32_t>(value.size());
-    std::copy(value.begin(), value.end(),
-              std::copy(key.begin(), key.end(), reinterpret_cast<char*>(node.get() + 1)));
-    return node;
+    return (sizeof(Node) + key_bytes + value_bytes + Pool::granule - 1) / Pool::granule * Pool::granule;
   }
 
   [[nodiscard]] std::size_t footprint() const noexcept { return footprint(key_size, value_size); }
+  [[nodiscard]] char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
   [[nodiscard]] std::string_view key() const noexcept {
     return {reinterpret_cast<const char*>(this + 1), key_size};
   }
-  [[nodiscard]] Entry entry(Duration now) const {
-    return {std::string{key().data() + key_size, value_size}, version,
-            std::max(now - written, Duration::zero())};
+  [[nodiscard]] EntryView view(Duration now) const noexcept {
+    return {{key().data() + key_size, value_size}, version, std::max(now - written, Duration::zero()), bare};
+  }
+
+  [[nodiscard]] bool has_key(std::string_view other) const noexcept {
+    if (other.size() != key_size) return false;
+    const char* const own = key().data();
+    // Comparisons of a fixed size compile to a few instructions.
+    if (other.size() - 32 > 32) return key() == other;
+    const std::size_t tail = other.size() - 32;
+    return std::memcmp(own, other.data(), 32) == 0 && std::memcmp(own + tail, other.data() + tail, 32) == 0;
+  }
+
+  /// Starts loading the bytes that a replay will read after the header.
+  void prefetch() const noexcept {
+    const auto address = reinterpret_cast<std::uintptr_t>(this);
+    const auto line = [&](std::uintptr_t offset) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the node, where no pointer may be formed
+      IDEM_PREFETCH(reinterpret_cast<const void*>(address + offset));
+    };
+    line(64), line(128), line(192), line(240);
   }
 
   Version version;
   Duration written;
   Duration expires;
-  std::uint32_t key_size;
+  std::uint32_t hash;
   std::uint32_t value_size;
+  std::uint16_t key_size;
+  bool bare;
 };
 
 }  // namespace idem::detail::memory

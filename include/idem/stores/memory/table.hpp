@@ -4,192 +4,157 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <new>
 #include <string_view>
 #include <utility>
-#include <vector>
 
+#include <idem/core/hints.hpp>
 #include <idem/stores/memory/budget.hpp>
-#include <idem/stores/memory/node.hpp>
+#include <idem/stores/memory/index.hpp>
+#include <idem/stores/memory/pool.hpp>
 
 namespace idem::detail::memory {
 
-/// One shard's entries, in an open-addressed table with linear probing. Times count from the store's start.
-/// Not thread-safe.
+/// One shard's entries: their memory, and their expiry. Times count from the store's start. Not thread-safe.
 class Table {
  public:
-  /// The entry under `key`, even if it has expired.
-  [[nodiscard]] const Node* find(std::uint32_t hash, std::string_view key) const noexcept {
-    return slots_.empty() ? nullptr : slots_[probe(hash, key)].node.get();
+  Table(Budget& budget, Pages& pages) : account_(budget), pool_(pages) {}
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+  ~Table() {
+    index_.for_each([&](Node& node) { pool_.free(&node, node.footprint()); });
+  }
+
+  /// The node may have expired. The position is good until the table next changes.
+  [[nodiscard]] Index::Position find(std::uint32_t hash, std::string_view key) noexcept {
+    return index_.find(hash, key);
   }
 
   /// Adds or replaces an entry. False, with no live entry changed, if the budget has no room.
-  bool put(Budget& budget, std::uint32_t hash, std::string_view key, std::string_view value, Version version,
-           Duration now, Duration expires, bool is_new) {
-    if (now >= earliest_expiry_) sweep(budget, now, slots_per_write);
-    if (is_new && (count_ + 1) * 5 > slots_.size() * 4 && !resize(budget, now)) [[unlikely]]
+  bool put(const Index::Position& at, const Node& header, std::string_view key, std::string_view value,
+           bool is_new) {
+    if (at.node == nullptr && count_ >= index_.size() * most_per_bucket && !make_room(header.written))
+        [[unlikely]]
       return false;
-
-    Slot& slot = slots_[probe(hash, key)];
-    Node::Owner node = Node::make(key, value);
-    const std::size_t before = slot.node ? slot.node->footprint() : 0;
-    const std::size_t after = node->footprint();
-    if (after <= before) {
-      account_.refund(budget, before - after);
-    } else if (!account_.charge(budget, after - before, is_new)) {
+    const std::size_t before = at.node != nullptr ? at.node->footprint() : 0;
+    const std::size_t after = header.footprint();
+    void* const place = pool_.allocate(after);
+    if (!account_.change(before, after, is_new)) [[unlikely]] {
+      pool_.free(place, after);
       return false;
     }
-    if (!slot.node) ++count_;
-    node->version = version;
-    node->written = now;
-    node->expires = expires;
-    slot = {hash, tick_of(expires), std::move(node)};
-    note_expiry(expires);
+    Node& node = *new (place) Node{header};
+    copy_bytes(copy_bytes(node.bytes(), key), value);
+    if (at.node != nullptr) {
+      Index::replace(at, node);
+      pool_.free(at.node, before);
+    } else {
+      index_.add(node);
+      ++count_;
+    }
+    earliest_expiry_ = std::min(earliest_expiry_, header.expires);
+    earliest_this_lap_ = std::min(earliest_this_lap_, header.expires);
+    if (header.written >= earliest_expiry_) sweep(header.written, buckets_per_write);
     return true;
   }
 
-  void erase(Budget& budget, std::uint32_t hash, std::string_view key) noexcept {
-    if (find(hash, key) != nullptr) remove(budget, probe(hash, key));
+  void erase(const Index::Position& at) noexcept {
+    if (at.node == nullptr) return;
+    index_.remove(at);
+    --count_;
+    account_.change(at.node->footprint(), 0, false);
+    pool_.free(at.node, at.node->footprint());
   }
 
   /// Gives the budget back all that no live entry needs.
-  void reclaim(Budget& budget, Duration now) {
-    if (now >= earliest_expiry_) sweep_all(budget, now);
-    if (count_ == 0) {
-      account_.refund(budget, slots_.size() * sizeof(Slot));
-      slots_ = std::vector<Slot>{};
-      cursor_ = 0;
-    }
-    account_.keep_only(budget, 0);
+  void reclaim(Duration now) noexcept {
+    sweep_all(now);
+    account_.repay_credit();
   }
 
   template <std::invocable<const Node&> Visit>
   void for_each(const Visit& visit) const {
-    for (const Slot& slot : slots_) {
-      if (slot.node) visit(*slot.node);
-    }
+    index_.for_each(visit);
   }
 
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
   [[nodiscard]] std::size_t bytes() const noexcept { return account_.used(); }
 
  private:
-  /// Probing, growing and sweeping read only slots; a node is touched once it is likely to be the one.
-  struct Slot {
-    std::uint32_t hash = 0;
-    std::uint32_t expiry_tick = 0;
-    Node::Owner node;
-  };
-
-  static constexpr std::size_t fewest_slots = 4;
+  /// These are not counted against the budget.
+  static constexpr std::size_t fewest_buckets = 4;
+  static constexpr std::size_t most_per_bucket = 4;
   /// Sweeping must outpace inserting, or expired entries would pile up.
-  static constexpr std::size_t slots_per_write = 8;
-  /// A tick is about a second.
-  static constexpr int tick_shift = 20;
+  static constexpr std::size_t buckets_per_write = 1;
 
-  static std::uint32_t tick_of(Duration time) noexcept {
-    return static_cast<std::uint32_t>(
-        std::clamp<Duration::rep>(time.count() >> tick_shift, 0, std::numeric_limits<std::uint32_t>::max()));
-  }
-
-  [[nodiscard]] std::size_t home(std::uint32_t hash) const noexcept {
-    return static_cast<std::size_t>((std::uint64_t{hash} * slots_.size()) >> 32);
-  }
-  [[nodiscard]] std::size_t after(std::size_t index) const noexcept {
-    return index + 1 == slots_.size() ? 0 : index + 1;
-  }
-
-  /// The slot that holds `key`, or the free one where it would go.
-  [[nodiscard]] std::size_t probe(std::uint32_t hash, std::string_view key) const noexcept {
-    std::size_t index = home(hash);
-    while (slots_[index].node && (slots_[index].hash != hash || slots_[index].node->key() != key))
-      index = after(index);
-    return index;
-  }
-
-  void note_expiry(Duration expires) noexcept {
-    earliest_expiry_ = std::min(earliest_expiry_, expires);
-    earliest_this_lap_ = std::min(earliest_this_lap_, expires);
-  }
-
-  /// Frees a slot and shifts its followers back, so that probes need no deletion marks.
-  void remove(Budget& budget, std::size_t hole) noexcept {
-    account_.refund(budget, slots_[hole].node->footprint());
-    slots_[hole].node.reset();
-    --count_;
-    for (std::size_t index = after(hole); slots_[index].node; index = after(index)) {
-      const std::size_t wanted = home(slots_[index].hash);
-      const bool stays = hole < index ? hole < wanted && wanted <= index : hole < wanted || wanted <= index;
-      if (stays) continue;
-      // The sweep would miss an entry that moves behind its cursor.
-      if (hole < cursor_ && index >= cursor_) note_expiry(slots_[index].node->expires);
-      slots_[hole] = std::move(slots_[index]);
-      hole = index;
-    }
-  }
-
-  /// Moves the cursor over some slots and frees what has expired there.
-  void sweep(Budget& budget, Duration now, std::size_t steps) {
-    const std::uint32_t tick = tick_of(now);
-    for (; steps > 0 && cursor_ < slots_.size(); --steps) {
-      if (const Slot& slot = slots_[cursor_]; slot.node) {
-        const Duration expires = slot.expiry_tick > tick
-                                     ? Duration{Duration::rep{slot.expiry_tick} << tick_shift}
-                                     : slot.node->expires;
-        if (expires <= now) {
-          remove(budget, cursor_);
-          continue;
-        }
-        earliest_this_lap_ = std::min(earliest_this_lap_, expires);
-      }
-      ++cursor_;
-    }
-    if (cursor_ < slots_.size()) return;
+  /// Moves the cursor over some buckets and frees what has expired there.
+  IDEM_APART void sweep(Duration now, std::size_t buckets) noexcept {
+    const std::size_t end = std::min(cursor_ + buckets, index_.size());
+    for (; cursor_ < end; ++cursor_)
+      earliest_this_lap_ = std::min(earliest_this_lap_, sweep(index_[cursor_], now));
+    if (cursor_ < index_.size()) return;
     cursor_ = 0;
     earliest_expiry_ = std::exchange(earliest_this_lap_, forever);
-    if (count_ * 8 < slots_.size() && slots_.size() > 64) rehash(budget, 2 * count_ + fewest_slots);
+    try {
+      if (fitting_size() * 4 <= index_.size()) rehash();
+    } catch (const std::bad_alloc&) {
+      // The larger index serves as well.
+    }
   }
 
-  void sweep_all(Budget& budget, Duration now) {
+  /// Gives a time before which nothing that is left expires.
+  Duration sweep(Index::Bucket& bucket, Duration now) noexcept {
+    if (bucket.earliest_tick > Index::tick_of(now))
+      return Duration{Duration::rep{bucket.earliest_tick} << Index::tick_shift};
+    Duration earliest = forever;
+    bucket.for_each([&](std::size_t slot) {
+      if (Node* const node = bucket.nodes[slot]; node->expires <= now) {
+        erase({node, &bucket, slot});
+      } else {
+        earliest = std::min(earliest, node->expires);
+      }
+    });
+    bucket.earliest_tick = Index::tick_of(earliest);
+    return earliest;
+  }
+
+  void sweep_all(Duration now) noexcept {
+    if (now < earliest_expiry_) return;
     cursor_ = 0;
     earliest_this_lap_ = forever;
-    sweep(budget, now, std::numeric_limits<std::size_t>::max());
+    sweep(now, index_.size());
   }
 
-  bool resize(Budget& budget, Duration now) {
-    if (now >= earliest_expiry_) sweep_all(budget, now);
-    return (count_ + 1) * 5 < slots_.size() * 3 || rehash(budget, 2 * count_ + fewest_slots);
+  IDEM_APART bool make_room(Duration now) {
+    sweep_all(now);
+    return count_ < index_.size() * (most_per_bucket - 1) || rehash();
   }
 
-  bool rehash(Budget& budget, std::size_t size) {
-    const std::size_t added = (size - std::min(size, slots_.size())) * sizeof(Slot);
-    if (!account_.charge(budget, added, true)) return false;
-    std::vector<Slot> other;
-    try {
-      other.resize(size);
-    } catch (...) {
-      account_.refund(budget, added);
-      throw;
-    }
-    account_.refund(budget, (slots_.size() - std::min(size, slots_.size())) * sizeof(Slot));
-    slots_.swap(other);
-    for (Slot& slot : other) {
-      if (!slot.node) continue;
-      std::size_t index = home(slot.hash);
-      while (slots_[index].node) index = after(index);
-      slots_[index] = std::move(slot);
-    }
+  /// A small index grows in long strides, where rehashing costs more than the buckets do.
+  [[nodiscard]] std::size_t fitting_size() const noexcept {
+    return std::max(fewest_buckets, count_ < 1024 ? count_ : count_ / 2);
+  }
+
+  IDEM_APART bool rehash() {
+    Index other{fitting_size()};
+    const auto charged = [](const Index& index) {
+      return (index.size() - fewest_buckets) * sizeof(Index::Bucket);
+    };
+    if (!account_.change(charged(index_), charged(other), true)) return false;
+    index_.for_each([&](Node& node) { other.add(node); });
+    index_ = std::move(other);
     cursor_ = 0;
     return true;
   }
 
-  std::vector<Slot> slots_;
+  Index index_{fewest_buckets};
   std::size_t count_ = 0;
   /// No entry expires before this, so a table of long-lived entries is never swept.
   Duration earliest_expiry_ = forever;
   Duration earliest_this_lap_ = forever;
-  std::size_t cursor_ = 0;
   Account account_;
+  std::size_t cursor_ = 0;
+  Pool pool_;
 };
 
 }  // namespace idem::detail::memory

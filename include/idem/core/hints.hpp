@@ -1,0 +1,21 @@
+#pragma once
+
+// An in-memory call passes a Record through half a dozen small functions. With those inlined the record never
+// exists in memory and its empty fields cost nothing, which halves the time of the call.
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+/// Inlines this function into its callers.
+#define IDEM_INLINE __attribute__((always_inline)) inline
+/// Inlines everything that this function calls, except what is IDEM_COLD.
+#define IDEM_FLATTEN __attribute__((flatten))
+/// Keeps a rare path out of its callers.
+#define IDEM_COLD __attribute__((noinline, cold))
+/// The same for a path that is rare but long, and so is still compiled for speed.
+#define IDEM_APART __attribute__((noinline))
+#define IDEM_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define IDEM_INLINE inline
+#define IDEM_FLATTEN
+#define IDEM_COLD
+#define IDEM_APART
+#define IDEM_PREFETCH(address) static_cast<void>(address)
+#endif

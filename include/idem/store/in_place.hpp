@@ -1,0 +1,62 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <idem/core/seal.hpp>
+#include <idem/store/store.hpp>
+
+namespace idem::detail {
+
+/// An entry where it lies, while its store keeps it locked.
+struct EntryView {
+  [[nodiscard]] IDEM_APART Entry copy() const {
+    return {bare ? sealed(value) : std::string{value}, version, age};
+  }
+
+  std::string_view value;
+  Version version;
+  Duration age{};
+  /// The value is a body that `exchange` wrote. It has never left the process, so it is sealed only if it
+  /// does.
+  bool bare = false;
+};
+
+/// A reference to a function from a key's entry, or null, to the write to make, or null.
+class Exchanger {
+ public:
+  template <std::invocable<const EntryView*> F>
+  explicit Exchanger(const F& function) noexcept : function_(&function), call_(call<F>) {}
+
+  const Write* operator()(const EntryView* entry) const { return call_(function_, entry); }
+
+ private:
+  template <class F>
+  IDEM_FLATTEN static const Write* call(const void* function, const EntryView* entry) {
+    return (*static_cast<const F*>(function))(entry);
+  }
+
+  const void* function_;
+  const Write* (*call_)(const void*, const EntryView*);
+};
+
+/// A key, with room for its store to remember its hash from one call to the next.
+struct HashedKey {
+  std::string_view text;
+  /// Zero until it is known.
+  mutable std::uint64_t hash = 0;
+};
+
+/// A store in this process can do without the guess, the copy and the seal of a conditional write.
+/// `exchange(key, exchanger)` locks the key, asks the exchanger (perhaps more than once), and stores the body
+/// that it gives. It returns the new version, or `absent` if it was given none. If it throws, it wrote
+/// nothing.
+template <class S>
+concept InPlaceStore =
+    Store<S> && std::is_final_v<S> && requires(S& store, const HashedKey& key, Exchanger exchanger) {
+      { store.exchange(key, exchanger) } -> std::same_as<Version>;
+    };
+
+}  // namespace idem::detail

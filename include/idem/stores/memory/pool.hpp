@@ -1,0 +1,195 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+#include <idem/core/hints.hpp>
+#include <idem/core/spin_lock.hpp>
+
+namespace idem::detail::memory {
+
+/// A block of memory that is handed out in pieces of one size.
+class Slab {
+ public:
+  Slab(std::byte* begin, std::size_t bytes, std::size_t piece) noexcept
+      : fresh_(begin),
+        piece_(static_cast<std::uint32_t>(piece)),
+        capacity_(static_cast<std::uint32_t>(bytes / piece)) {}
+
+  /// The slabs that have a piece to give.
+  class List {
+   public:
+    [[nodiscard]] Slab* first() const noexcept { return first_; }
+
+    void add(Slab& slab) noexcept {
+      slab.previous_ = nullptr;
+      slab.next_ = first_;
+      if (first_ != nullptr) first_->previous_ = &slab;
+      first_ = &slab;
+    }
+    void remove(Slab& slab) noexcept {
+      (slab.previous_ != nullptr ? slab.previous_->next_ : first_) = slab.next_;
+      if (slab.next_ != nullptr) slab.next_->previous_ = slab.previous_;
+    }
+
+    /// A piece of the first slab.
+    void* take() noexcept {
+      Slab& slab = *first_;
+      if (++slab.taken_ == slab.capacity_) remove(slab);
+      if (slab.returned_ != nullptr) return std::exchange(slab.returned_, slab.returned_->next);
+      return std::exchange(slab.fresh_, slab.fresh_ + slab.piece_);
+    }
+
+    /// True if the slab is now unused and off the list. The last one stays, or a lone record would churn it.
+    bool give(Slab& slab, void* piece) noexcept {
+      slab.returned_ = new (piece) Returned{slab.returned_};
+      if (slab.taken_-- == slab.capacity_) add(slab);
+      if (slab.taken_ != 0 || (slab.previous_ == nullptr && slab.next_ == nullptr)) return false;
+      remove(slab);
+      return true;
+    }
+
+   private:
+    Slab* first_ = nullptr;
+  };
+
+ private:
+  struct Returned {
+    Returned* next;
+  };
+
+  Returned* returned_ = nullptr;
+  std::byte* fresh_;
+  std::uint32_t piece_;
+  std::uint32_t capacity_;
+  std::uint32_t taken_ = 0;
+  Slab* previous_ = nullptr;
+  Slab* next_ = nullptr;
+};
+
+/// A store's supply of pages. They come in chunks that grow to the size of a huge page, which spares a large
+/// store most of its page faults and TLB misses. An unused chunk goes back to the heap.
+class Pages {
+ public:
+  static constexpr std::size_t page_bytes = 4096;
+
+  /// The start of each page; its pieces follow.
+  struct Page : Slab {
+    Page(Slab& from, std::size_t piece) noexcept
+        : Slab(reinterpret_cast<std::byte*>(this + 1), page_bytes - sizeof(Page), piece), chunk(from) {}
+
+    static Page& holding(void* piece) noexcept {
+      return *reinterpret_cast<Page*>(static_cast<std::byte*>(piece) -
+                                      reinterpret_cast<std::uintptr_t>(piece) % page_bytes);
+    }
+
+    Slab& chunk;
+  };
+
+  Pages() = default;
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() {
+    while (chunks_.first() != nullptr) {
+      const std::unique_ptr<Chunk> chunk{static_cast<Chunk*>(chunks_.first())};
+      chunks_.remove(*chunk);
+    }
+  }
+
+  IDEM_APART Page& take(std::size_t piece) {
+    const std::lock_guard lock{lock_};
+    if (chunks_.first() == nullptr) {
+      chunks_.add(*new Chunk{held_ < 4 * huge_page_bytes ? small_chunk_bytes : huge_page_bytes});
+      held_ += static_cast<Chunk*>(chunks_.first())->bytes;
+    }
+    Slab& chunk = *chunks_.first();
+    return *new (chunks_.take()) Page{chunk, piece};
+  }
+
+  IDEM_APART void give(Page& page) noexcept {
+    auto& chunk = static_cast<Chunk&>(page.chunk);
+    const std::lock_guard lock{lock_};
+    if (!chunks_.give(chunk, &page)) return;
+    held_ -= chunk.bytes;
+    delete &chunk;
+  }
+
+ private:
+  static constexpr std::size_t small_chunk_bytes = 30 * page_bytes;
+  static constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+  struct Block {
+    explicit Block(std::size_t size)
+        : bytes(size), begin(static_cast<std::byte*>(::operator new(size, alignment()))) {
+#ifdef __linux__
+      if (size == huge_page_bytes) madvise(begin, size, MADV_HUGEPAGE);
+#endif
+    }
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block() { ::operator delete(begin, alignment()); }
+
+    [[nodiscard]] std::align_val_t alignment() const noexcept {
+      return std::align_val_t{bytes == huge_page_bytes ? huge_page_bytes : page_bytes};
+    }
+
+    std::size_t bytes;
+    std::byte* begin;
+  };
+
+  struct Chunk : Block, Slab {
+    explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {}
+  };
+
+  SpinLock lock_;
+  Slab::List chunks_;
+  std::size_t held_ = 0;
+};
+
+/// One shard's allocator: pages for small sizes, the heap for the rest. Not thread-safe.
+class Pool {
+ public:
+  /// Sizes are multiples of this.
+  static constexpr std::size_t granule = 8;
+
+  explicit Pool(Pages& pages) noexcept : pages_(pages) {}
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() {
+    for (const Slab::List& list : lists_) {
+      if (list.first() != nullptr) pages_.give(static_cast<Pages::Page&>(*list.first()));
+    }
+  }
+
+  void* allocate(std::size_t bytes) {
+    if (bytes > largest) return ::operator new(bytes);
+    Slab::List& list = lists_[bytes / granule];
+    if (list.first() == nullptr) [[unlikely]]
+      list.add(pages_.take(bytes));
+    return list.take();
+  }
+
+  void free(void* piece, std::size_t bytes) noexcept {
+    if (bytes > largest) return ::operator delete(piece);
+    Pages::Page& page = Pages::Page::holding(piece);
+    if (lists_[bytes / granule].give(page, piece)) [[unlikely]]
+      pages_.give(page);
+  }
+
+ private:
+  static constexpr std::size_t largest = 384;
+
+  Pages& pages_;
+  std::array<Slab::List, largest / granule + 1> lists_;
+};
+
+}  // namespace idem::detail::memory

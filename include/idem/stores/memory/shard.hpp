@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+
+#include <idem/core/spin_lock.hpp>
+#include <idem/stores/memory/table.hpp>
+
+namespace idem::detail::memory {
+
+/// What a store's shards have in common.
+struct Commons {
+  Commons(std::size_t max_bytes, const Clock* custom) : clock(custom), budget(max_bytes) {}
+
+  [[nodiscard]] Duration reading() const noexcept {
+    return clock != nullptr ? clock->now() : monotonic_now();
+  }
+  [[nodiscard]] Duration now() const noexcept { return reading() - start; }
+
+  const Clock* clock;
+  Duration start = reading();
+  /// Versions follow the calendar, so that fences and ETags also rise from one process to the next.
+  Duration first_version =
+      std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
+  alignas(64) Budget budget;
+  Pages pages;
+};
+
+/// The keys that share one lock.
+class alignas(64) Shard {
+ public:
+  explicit Shard(Commons& commons) : table_(commons.budget, commons.pages), commons_(commons) {}
+
+  /// Shows `decide` the key's entry and makes the write that it gives, if any. False if there is no room.
+  template <std::invocable<const EntryView*> Decide>
+  bool exchange(std::uint32_t hash, std::string_view key, const Decide& decide, bool bare, Version& written) {
+    std::unique_lock lock{lock_};
+    const Index::Position at = table_.find(hash, key);
+    const Duration now = commons_.now();
+    const bool live = at.node != nullptr && at.node->expires > now;
+    const EntryView entry = live ? at.node->view(now) : EntryView{};
+    const Write* const write = decide(live ? &entry : nullptr);
+    if (write == nullptr) return true;
+
+    // The shard remembers its last version, so an erased key needs no tombstone to keep them rising.
+    last_version_ =
+        std::max(last_version_ + 1, static_cast<std::uint64_t>((commons_.first_version + now).count()));
+    if (write->ttl <= Duration::zero()) {
+      table_.erase(at);
+    } else {
+      const Node header{Version{last_version_},
+                        now,
+                        plus(now, write->ttl),
+                        hash,
+                        static_cast<std::uint32_t>(write->value.size()),
+                        static_cast<std::uint16_t>(key.size()),
+                        bare};
+      const bool fits = header.value_size == write->value.size() && header.key_size == key.size();
+      if (!fits || !table_.put(at, header, key, write->value, !live)) return false;
+    }
+    written = Version{last_version_};
+    if (waiters_ != 0) [[unlikely]] {
+      lock.unlock();
+      wake_waiters();
+    }
+    return true;
+  }
+
+  void wait_for_change(std::uint32_t hash, std::string_view key, Version seen, Duration timeout) {
+    std::unique_lock lock{lock_};
+    ++waiters_;
+    changed_.wait_for(lock, std::min(timeout, longest_span), [&] {
+      const Node* const node = table_.find(hash, key).node;
+      return (node != nullptr && node->expires > commons_.now() ? node->version : absent) != seen;
+    });
+    --waiters_;
+  }
+
+  template <std::invocable<Table&> Use>
+  void with_table(const Use& use) {
+    const std::lock_guard lock{lock_};
+    use(table_);
+  }
+
+ private:
+  IDEM_COLD void wake_waiters() noexcept { changed_.notify_all(); }
+
+  SpinLock lock_;
+  std::uint32_t waiters_ = 0;
+  std::uint64_t last_version_ = 0;
+  Table table_;
+  Commons& commons_;
+  std::condition_variable_any changed_;
+};
+
+}  // namespace idem::detail::memory
