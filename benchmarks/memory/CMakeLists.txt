@@ -1,0 +1,1 @@
+idem_add_program(bench_maps SOURCES maps.cpp)
