@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2] / "include" / "idem"
 
 # What each layer may include besides itself. Every folder not named here is an adapter.
-BELOW = {
+BELOW: dict[str, set[str]] = {
     "core": set(),
     "store": {"core"},
     "stores": {"core", "store"},

@@ -10,7 +10,7 @@ set(CMAKE_FIND_ROOT_PATH "${borrowed}")
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
-set(CMAKE_DISABLE_FIND_PACKAGE_PkgConfig ON)
+set(ENV{PKG_CONFIG_LIBDIR} "${borrowed}")
 
 foreach(target Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json xxHash::xxhash)
   if(NOT TARGET ${target})

@@ -13,7 +13,7 @@ fail() {
 }
 
 # Searches see nothing outside the scratch folder, as on a machine with no libraries installed.
-bare_machine=(-DCMAKE_FIND_ROOT_PATH="$scratch" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,PACKAGE}=ONLY)
+bare_machine=(-DCMAKE_FIND_ROOT_PATH="$scratch" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,PACKAGE}"=ONLY")
 
 configure() { cmake -S consumer -B build -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$@"; }
 
