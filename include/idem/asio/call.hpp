@@ -74,8 +74,7 @@ class CoCall {
   /// Blocks. One look at the key, which gives a claim, an outcome, or a reason to look again.
   void bid() {
     if (std::exchange(looked_, true)) {
-      bid_.observe(request_.ledger->get(bid_.holder().key()));
-      settle(bid_);
+      settle(bid_, true);
     } else {
       bid_once(bid_);
     }
