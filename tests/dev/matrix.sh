@@ -15,7 +15,7 @@ portable_tests() {
 
 configure_newest() {
   need_conda newest gxx_linux-64 fmt=12 catch2=3 xxhash nlohmann_json openssl libsqlite libpq \
-    mariadb-connector-c hiredis libboost-devel cpp-httplib zstd
+    mariadb-connector-c libhiredis libboost-devel cpp-httplib zstd
   configure "$@" -DCMAKE_CXX_COMPILER="$conda/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$conda"
 }
 
