@@ -183,8 +183,10 @@ class RedisCluster {
   static constexpr unsigned primary_count = 3;
 
   /// A node that is silent for `node_timeout` counts as failed.
-  explicit RedisCluster(std::chrono::milliseconds node_timeout = patience)
-      : settings_{"cluster-enabled yes", fmt::format("cluster-node-timeout {}", node_timeout.count())} {
+  explicit RedisCluster(std::chrono::milliseconds node_timeout = patience, Words settings = {})
+      : settings_(std::move(settings)) {
+    settings_.emplace_back("cluster-enabled yes");
+    settings_.push_back(fmt::format("cluster-node-timeout {}", node_timeout.count()));
     for (unsigned slot = 0; slot < slot_count; ++slot) owners_.push_back(slot * primary_count / slot_count);
     for (unsigned i = 0; i < primary_count; ++i) {
       Words slots{"CLUSTER", "ADDSLOTS"};

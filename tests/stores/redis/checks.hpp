@@ -20,6 +20,11 @@ inline const RedisOptions patient{.timeout = patience};
 /// For calls that must sit out their deadline.
 inline const RedisOptions hasty{.timeout = 1s};
 
+/// A line of redis.conf: the user "app", with the password "secret" and the permissions that the manual
+/// lists.
+inline const std::string app_user =
+    "user app on >secret ~idem:* +eval +evalsha +info +time +mget +set +exists +scan";
+
 /// The StoreError that `call` throws.
 template <std::invocable Call>
 StoreError refusal_of(const Call& call) {

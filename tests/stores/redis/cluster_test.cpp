@@ -63,8 +63,8 @@ RedisExchange failing_once(const RedisServer& server, const std::string& error) 
 }  // namespace
 
 TEST_CASE("a cluster is routed by slot, through a migration") {
-  RedisCluster cluster;
-  const RedisStore store{cluster.url(), patient};
+  RedisCluster cluster{patience, {app_user + " +asking +cluster|slots +cluster|nodes"}};
+  const RedisStore store{"redis://app:secret@" + cluster.nodes.front().address(), patient};
   check_batch_spans_nodes(cluster, store);
   check_migration(cluster, store);
   const std::string dead_seed_first =

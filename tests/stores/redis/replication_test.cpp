@@ -24,7 +24,7 @@ struct Replicated {
     await("the primary misses its replica", [&] { return primary.reports("connected_slaves:0"); });
   }
 
-  RedisServer primary;
+  RedisServer primary{{app_user + " +wait +pttl +pexpire +persist"}};
   RedisServer replica;
   Proxy link{primary.port()};
 };
@@ -57,7 +57,7 @@ TEST_CASE("a write counts only once a replica holds it") {
 
 TEST_CASE("confirming a read changes neither value nor expiry, and works on a full server") {
   Replicated servers;
-  const RedisStore store{servers.primary.url(), patient};
+  const RedisStore store{"redis://app:secret@" + servers.primary.address(), patient};
   const Version lasting = store.put_if("lasting", absent, "v", forever).version;
   const Version expiring = store.put_if("expiring", absent, "v", 24h * 365 * 100).version;
   const long long expiry = std::stoll(servers.primary.call({"PEXPIRETIME", "idem:expiring"}).at(0));
@@ -68,6 +68,15 @@ TEST_CASE("confirming a read changes neither value nor expiry, and works on a fu
   CHECK(servers.replica.call({"PTTL", "idem:lasting"}) == Words{"-1"});
   const long long drift = std::stoll(servers.primary.call({"PEXPIRETIME", "idem:expiring"}).at(0)) - expiry;
   CHECK((drift >= 0 && drift < 1000));
+}
+
+TEST_CASE("confirmed reads do not keep an entry alive") {
+  const Replicated servers;
+  const RedisStore store{servers.primary.url(), patient};
+  REQUIRE(store.put_if("k", absent, "v", 20ms));
+  int reads = 0;
+  while (store.get("k") && reads < 10'000) ++reads;
+  CHECK(reads < 10'000);
 }
 
 TEST_CASE("a primary that has lost its replica takes no writes, and the promoted replica does") {

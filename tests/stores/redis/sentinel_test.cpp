@@ -20,9 +20,13 @@ TEST_CASE("through Sentinel") {
         fmt::format("127.0.0.1:{},{},{}", free_port(), frozen.address(), sentinel.address());
     CHECK(RedisStore("redis+sentinel://" + hosts + "/main", patient).get("before"));
 
-    sentinel.call({"ACL", "SETUSER", "default", ">secret"});
+    sentinel.call({"ACL", "SETUSER", "app", "on", ">secret", "+sentinel|get-master-addr-by-name",
+                   "+subscribe", "&+promoted-slave", "&+switch-master"});
+    sentinel.call({"ACL", "SETUSER", "default", "off"});
     check_refused(RedisStore{group.url(), patient}, "NOAUTH");
-    CHECK(RedisStore(group.url(), {.timeout = patience, .sentinel_password = "secret"}).get("before"));
+    CHECK(
+        RedisStore(group.url(), {.timeout = patience, .sentinel_user = "app", .sentinel_password = "secret"})
+            .get("before"));
   }
 
   SECTION("the replica takes over from a killed primary, with the records") {

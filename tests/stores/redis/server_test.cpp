@@ -49,11 +49,9 @@ TEST_CASE("a foreign value is named and left alone") {
 
 TEST_CASE("a user needs only the documented permissions, and a wrong password is named but not shown") {
   const RedisServer server{
-      {"requirepass first-secret",
-       "user app on >second-secret ~idem:* +eval +evalsha +info +time +mget +set +exists +scan",
-       "user weak on >third-secret ~idem:* +info"}};
+      {"requirepass first-secret", app_user, "user weak on >third-secret ~idem:* +info"}};
   CHECK(create(RedisStore{"redis://:first-secret@" + server.address(), patient}, "a"));
-  CHECK(create(RedisStore{"redis://app:second-secret@" + server.address(), patient}, "b"));
+  CHECK(create(RedisStore{"redis://app:secret@" + server.address(), patient}, "b"));
   check_refused(RedisStore{server.url(), patient}, "NOAUTH");
   check_refused(RedisStore{"redis://weak:third-secret@" + server.address(), patient}, "NOPERM");
   const RedisStore wrong{"redis://app:wrong-secret@" + server.address(), patient};

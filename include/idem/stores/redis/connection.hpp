@@ -72,7 +72,7 @@ class Connection final : public Link {
     starts_.clear();
     sizes_.clear();
     for (const std::string_view argument : command) {
-      starts_.push_back(argument.empty() ? "" : argument.data());
+      starts_.push_back(argument.data());
       sizes_.push_back(argument.size());
     }
     sds text = nullptr;

@@ -52,7 +52,8 @@ struct Operation {
   std::string condition{};
   /// In milliseconds; empty for ever.
   std::string ttl{};
-  std::string_view value{};
+  /// Never null, which C clients may not be given.
+  std::string_view value = "";
 
   /// A read's entry is in `current`.
   PutResult result{};

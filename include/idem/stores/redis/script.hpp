@@ -59,7 +59,7 @@ end
 -- set an expiry again: that is a write which changes nothing, and which a full server accepts.
 if seen and ARGV[#ARGV] == 'wait' and not next(written) then
   local left = redis.call('PTTL', seen)
-  local reply = redis.pcall('PEXPIRE', seen, left == -1 and '999999999999' or string.format('%.0f', math.max(left, 1)))
+  local reply = redis.pcall('PEXPIRE', seen, left == -1 and '999999999999' or string.format('%.0f', left))
   if type(reply) == 'table' then return reply end
   if left == -1 then redis.call('PERSIST', seen) end
 end
@@ -86,7 +86,7 @@ inline Operation write_of(std::string_view prefix, const Write& write) {
   operation.condition =
       write.expected == absent ? "absent" : fmt::format("{}{:016}", value_mark, write.expected.number());
   if (write.ttl <= idem::detail::longest_span) operation.ttl = std::to_string(whole_milliseconds(write.ttl));
-  operation.value = write.value;
+  if (!write.value.empty()) operation.value = write.value;
   return operation;
 }
 

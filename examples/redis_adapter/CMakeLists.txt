@@ -1,0 +1,1 @@
+idem_add_program(redis_adapter SOURCES main.cpp LIBRARIES idem::redis)
