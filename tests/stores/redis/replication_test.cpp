@@ -86,24 +86,23 @@ TEST_CASE("a primary that has lost its replica takes no writes, and the promoted
   servers.promote();
   CHECK(create(RedisStore{servers.replica.url(), patient}, "k"));
 
-  CHECK_THROWS_AS(create(veteran, "unaware"), StoreError);
-  check_refused(RedisStore{servers.primary.url(), hasty}, "0 replicas online and needs 1");
-  CHECK(servers.primary.call({"EXISTS", "idem:refused"}) == Words{"0"});
-
-  SECTION("not even once its statistics are reset") {
+  SECTION(
+      "neither from a store that knew the replica nor from a new one, until the user or the operator says "
+      "so") {
+    CHECK_THROWS_AS(create(veteran, "unaware"), StoreError);
+    check_refused(RedisStore{servers.primary.url(), hasty}, "0 replicas online and needs 1");
+    CHECK(create(RedisStore{servers.primary.url(), {.timeout = patience, .replica_acks = 0}}, "k"));
     servers.primary.call({"CONFIG", "RESETSTAT"});
     check_refused(veteran, "0 replicas online");
-  }
-  SECTION("nor straight after a restart") {
-    servers.primary.start();
-    check_refused(veteran, "0 replicas online");
-  }
-  SECTION("until the user opts out") {
-    CHECK(create(RedisStore{servers.primary.url(), {.timeout = patience, .replica_acks = 0}}, "k"));
-  }
-  SECTION("until the operator tells it to forget the replica") {
+    CHECK(servers.primary.call({"EXISTS", "idem:refused"}) == Words{"0"});
+
     servers.primary.set("repl-backlog-ttl", "1");
     CHECK(eventually([&] { return serves(veteran); }));
+  }
+  SECTION("nor straight after a restart, with or without a snapshot") {
+    if (GENERATE(false, true)) servers.primary.call({"SAVE"});
+    servers.primary.start();
+    check_refused(veteran, "0 replicas online");
   }
 }
 

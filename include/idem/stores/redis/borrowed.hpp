@@ -13,18 +13,24 @@
 
 namespace idem::redis::detail {
 
-/// The application's own connection. Timeouts and reconnection are the application's too.
+/// The application's own connection, which a scan shares with the other calls.
+struct Borrowed {
+  explicit Borrowed(RedisExchange function) : exchange(std::move(function)) {}
+
+  RedisExchange exchange;
+  std::mutex turn;
+};
+
+/// Timeouts and reconnection are the application's too.
 class BorrowedLink final : public Link {
  public:
-  /// `turn` is shared by all links over one connection.
-  BorrowedLink(RedisExchange exchange, std::shared_ptr<std::mutex> turn)
-      : exchange_(std::move(exchange)), turn_(std::move(turn)) {}
+  explicit BorrowedLink(std::shared_ptr<Borrowed> borrowed) : borrowed_(std::move(borrowed)) {}
 
   std::vector<RedisReply> exchange(std::span<const RedisCommand> commands, Deadline /*deadline*/) override {
     std::vector<RedisReply> replies;
     try {
-      const std::lock_guard lock{*turn_};
-      replies = exchange_(commands);
+      const std::lock_guard lock{borrowed_->turn};
+      replies = borrowed_->exchange(commands);
     } catch (const std::exception& error) {
       throw Unavailable(name() + " failed: " + error.what());
     }
@@ -39,8 +45,7 @@ class BorrowedLink final : public Link {
   [[nodiscard]] std::string name() const override { return "the application's Redis connection"; }
 
  private:
-  RedisExchange exchange_;
-  std::shared_ptr<std::mutex> turn_;
+  std::shared_ptr<Borrowed> borrowed_;
 };
 
 }  // namespace idem::redis::detail

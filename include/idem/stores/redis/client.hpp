@@ -1,17 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <idem/core/process.hpp>
+#include <idem/core/per_process.hpp>
 #include <idem/stores/redis/borrowed.hpp>
 #include <idem/stores/redis/router.hpp>
 #include <idem/stores/redis/sentinel.hpp>
@@ -30,49 +26,28 @@ class Client {
     // Through Sentinel there is one node, wherever its primary is.
     seeds_ = url.service.empty() ? url.endpoints : std::vector{url.endpoints.front()};
     make_dialler_ = [this, url = std::move(url)] { return dialler_for(url); };
-    connections_ = new Connections{*this, nullptr};
+    (void)router();  // loads the certificates, so that a bad one is refused now
   }
 
-  Client(RedisExchange exchange, RedisOptions options) : options_(checked(std::move(options))) {
+  Client(RedisExchange exchange, RedisOptions options)
+      : options_(checked(std::move(options))), seeds_{Endpoint{"the application's connection"}} {
     if (!exchange) throw InvalidArgument("idem: RedisStore needs a function that exchanges commands");
-    seeds_ = {Endpoint{"the application's connection"}};
     make_dialler_ = [exchange = std::move(exchange)]() -> Dialler {
-      return [exchange, turn = std::make_shared<std::mutex>()](const Endpoint& /*any*/) -> Dial {
-        return [=](Deadline /*none*/) { return std::make_unique<BorrowedLink>(exchange, turn); };
+      return [borrowed = std::make_shared<Borrowed>(exchange)](const Endpoint& /*any*/) -> Dial {
+        return [borrowed](Deadline /*none*/) { return std::make_unique<BorrowedLink>(borrowed); };
       };
     };
-    connections_ = new Connections{*this, nullptr};
-  }
-
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  ~Client() {
-    const Connections* const connections = connections_.load();
-    if (connections->generation == idem::detail::fork_generation()) delete connections;
   }
 
   [[nodiscard]] const RedisOptions& options() const noexcept { return options_; }
-
-  /// After `fork`, the child leaves the parent's router untouched: its sockets are the parent's, and threads
-  /// that no longer exist may hold its locks.
-  [[nodiscard]] Router& router() {
-    Connections* current = connections_.load(std::memory_order_acquire);
-    if (current->generation != idem::detail::fork_generation()) {
-      auto fresh = std::make_unique<Connections>(*this, current);
-      if (connections_.compare_exchange_strong(current, fresh.get())) current = fresh.release();
-    }
-    return current->router;
-  }
+  [[nodiscard]] Router& router() { return connections_.get(*this).router; }
 
  private:
   struct Connections {
-    Connections(const Client& client, const Connections* parents)
-        : router(client.seeds_, client.make_dialler_(), client.options_), inherited(parents) {}
+    explicit Connections(const Client& client)
+        : router(client.seeds_, client.make_dialler_(), client.options_) {}
 
     Router router;
-    std::uint32_t generation = idem::detail::fork_generation();
-    /// Kept reachable for leak checkers.
-    const Connections* inherited;
   };
 
   static RedisOptions checked(RedisOptions options) {
@@ -108,7 +83,7 @@ class Client {
   RedisOptions options_;
   std::vector<Endpoint> seeds_;
   std::function<Dialler()> make_dialler_;
-  std::atomic<Connections*> connections_{nullptr};
+  idem::detail::PerProcess<Connections> connections_;
 };
 
 }  // namespace idem::redis::detail

@@ -95,7 +95,7 @@ class Session {
     clustered_.store(info.number("cluster_enabled") == 1, std::memory_order_relaxed);
     expect_primary(info, *link_);
     if (!allow_eviction_) expect_no_eviction(info, *link_);
-    replicas_.observe(info);
+    replicas_.observe(info, link_->name());
     next_survey_ = Deadline{replicas_.expecting_first() ? Duration::zero() : survey_interval};
   }
 

@@ -2,8 +2,8 @@
 
 // What INFO says about whether a server can be trusted with a record.
 
-#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -67,24 +67,16 @@ inline void expect_no_eviction(const ServerInfo& info, const Link& link) {
 /// so it must not carry on alone. One that was just promoted has nobody to fear, and may.
 class ReplicaWatch {
  public:
-  void observe(const ServerInfo& info) {
+  void observe(const ServerInfo& info, const std::string& server) {
     online_ = info.online_replicas();
     syncing_ = info.number("connected_slaves") - online_;
-    const std::string_view history = info.field("master_replid");
-    const std::string_view process = info.field("run_id");
+    if (online_ > 0)
+      known_ = {server, std::string{info.field("run_id")}, std::string{info.field("master_replid")}};
     // The server's own evidence, for a client that arrives after the loss. It lasts for repl-backlog-ttl.
     const bool has_served = info.number("repl_backlog_active") == 1 &&
                             info.number("sync_full") + info.number("sync_partial_ok") > syncing_;
-    if (online_ > 0) {
-      replicated_history_ = history;
-      replicated_process_ = process;
-    }
-    const bool remembered = !replicated_history_.empty() && history == replicated_history_;
-    // A restart wipes that evidence, while the replicas may be electing a successor.
-    const bool just_restarted = !replicated_process_.empty() && process != replicated_process_ &&
-                                info.number("second_repl_offset") < 0 &&
-                                info.number("uptime_in_seconds") < 60;
-    replicated_ = online_ > 0 || has_served || remembered || just_restarted;
+    replicated_ = has_served || (known_ && (info.field("master_replid") == known_->history ||
+                                            has_just_restarted(info, server, *known_)));
   }
 
   [[nodiscard]] bool replicated() const noexcept { return replicated_; }
@@ -93,11 +85,25 @@ class ReplicaWatch {
   [[nodiscard]] bool expecting_first() const noexcept { return !replicated_ && syncing_ > 0; }
 
  private:
+  /// The primary that was last seen with a replica.
+  struct Sighting {
+    std::string server;
+    std::string process;
+    std::string history;
+  };
+
+  /// A restart wipes the server's evidence, while its replicas may be electing a successor. A server that has
+  /// loaded a snapshot reports an earlier history just as a promoted one does, but at the old address.
+  static bool has_just_restarted(const ServerInfo& info, const std::string& server, const Sighting& known) {
+    if (info.field("run_id") == known.process || info.number("uptime_in_seconds") >= 60) return false;
+    return info.number("second_repl_offset") < 0 ||
+           (server == known.server && info.field("master_replid2") == known.history);
+  }
+
   std::int64_t online_ = 0;
   std::int64_t syncing_ = 0;
   bool replicated_ = false;
-  std::string replicated_history_;
-  std::string replicated_process_;
+  std::optional<Sighting> known_;
 };
 
 }  // namespace idem::redis::detail
