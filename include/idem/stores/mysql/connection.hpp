@@ -94,16 +94,16 @@ class Connection {
 
   std::size_t purge() {
     scope_.open();
-    // Locking as they are chosen keeps a row that is taken again from being deleted, and skips busy ones.
-    Result expired =
-        scope_.run(fmt::format("SELECT record_key FROM {} FORCE INDEX (expiry) WHERE expires_at < {} LIMIT "
-                               "{} FOR UPDATE SKIP LOCKED",
-                               table(), now() - sql::purge_lag.count(), sql::PurgeSchedule::batch_rows));
-    std::vector<std::string_view> keys;
-    while (expired.next()) keys.push_back(expired.bytes(0));
-    if (!keys.empty()) scope_.run(fmt::format("DELETE {} FROM {}", table(), rows_with(keys)));
+    // Rows are locked as they are chosen, or one that was taken again in between would be deleted. Given a
+    // list of keys instead of a join, the DELETE may scan the table and wait for every open claim.
+    scope_.run(fmt::format(
+        "DELETE {0} FROM (SELECT record_key FROM {0} FORCE INDEX (expiry) WHERE expires_at < {1} LIMIT {2} "
+        "FOR UPDATE SKIP LOCKED) AS expired STRAIGHT_JOIN {0} FORCE INDEX (PRIMARY) ON {0}.record_key = "
+        "expired.record_key",
+        table(), now() - sql::purge_lag.count(), sql::PurgeSchedule::batch_rows));
+    const auto deleted = static_cast<std::size_t>(mysql_affected_rows(native_));
     scope_.close();
-    return keys.size();
+    return deleted;
   }
 
   PutResult claim(const Write& write) {
@@ -149,10 +149,17 @@ class Connection {
 
   std::vector<sql::Row> rows(std::span<const std::string_view> keys, sql::Lock lock) {
     // MariaDB would turn a long list into a join, which can read and lock the whole table.
-    return rows_of(
-        fmt::format("/*M! SET STATEMENT in_predicate_conversion_threshold = 0 FOR */ "
-                    "SELECT record_key, value, version, written_at, expires_at FROM {} ORDER BY record_key{}",
-                    rows_with(keys), lock == sql::Lock::rows ? " FOR UPDATE" : ""));
+    std::string text = fmt::format(
+        "/*M! SET STATEMENT in_predicate_conversion_threshold = 0 FOR */ "
+        "SELECT record_key, value, version, written_at, expires_at FROM {} FORCE INDEX (PRIMARY) WHERE "
+        "record_key IN (",
+        table());
+    for (const std::string_view key : keys) {
+      append_literal(text, key);
+      text += ',';
+    }
+    text.back() = ')';
+    return rows_of(text + " ORDER BY record_key" + (lock == sql::Lock::rows ? " FOR UPDATE" : ""));
   }
 
   bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
@@ -180,17 +187,6 @@ class Connection {
 
  private:
   [[nodiscard]] std::string table() const { return settings_.schema.table().full(); }
-
-  /// The table and the WHERE clause that pick out `keys`, which is not empty.
-  [[nodiscard]] std::string rows_with(std::span<const std::string_view> keys) const {
-    std::string text = table() + " FORCE INDEX (PRIMARY) WHERE record_key IN (";
-    for (const std::string_view key : keys) {
-      append_literal(text, key);
-      text += ',';
-    }
-    text.back() = ')';
-    return text;
-  }
 
   /// The server would drop the connection, and leave the write's fate unknown.
   Result run_checking_size(const std::string& statement) {

@@ -78,6 +78,7 @@ inline Handle connect(const Url& url, sql::Instant deadline) {
     throw StoreError(fmt::format("idem: MySQL: {}{}", late ? "timed out: " : "", mysql_error(connection)),
                      Applied::no);
   }
+  sql::close_on_exec(mysql_get_socket(connection));
   // The driver falls back to plain text when the server offers nothing else.
   if (url.tls >= Tls::required && mysql_get_ssl_cipher(connection) == nullptr) {
     throw StoreError("idem: MySQL: the URL requires TLS, and the server does not offer it", Applied::no);

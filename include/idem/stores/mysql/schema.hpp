@@ -100,6 +100,10 @@ BEGIN
       SET applied = TRUE, its_version = GREATEST(its_version + 1, clock);
       UPDATE {table} SET value = v, version = its_version, written_at = clock,
         expires_at = IF(ttl = 0, {never}, clock + ttl) WHERE record_key = k;
+    ELSEIF joined AND expected > 0 THEN
+      /* A snapshot shows a newer row only once its own transaction has changed it. Without this, the caller
+         would go on reading the version that has just conflicted. */
+      UPDATE {table} SET written_at = written_at + 1 WHERE record_key = k;
     END IF;
   END put;
   SET SESSION innodb_lock_wait_timeout = usual_wait;

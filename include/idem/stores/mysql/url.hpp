@@ -9,7 +9,7 @@
 #include <utility>
 
 #include <idem/core/error.hpp>
-#include <idem/core/key.hpp>
+#include <idem/core/url.hpp>
 #include <idem/stores/sql/url.hpp>
 
 namespace idem::detail::mysql {
@@ -22,18 +22,14 @@ class Url {
  public:
   /// Throws InvalidArgument, which quotes no part of a URL: in a malformed one, any may be the password.
   explicit Url(std::string_view text) {
-    auto [scheme, rest] = split(trimmed(text), "://");
-    if (folded(scheme) != "mysql" && folded(scheme) != "mariadb")
-      refuse("starts with mysql:// or mariadb://");
-    sql::check_login_is_escaped(rest);
-    const auto [authority, tail] = split(rest, "/");
-    const auto [path, query] = split(tail, "?");
-    read_authority(authority);
-    database = decoded(path);
+    text = trimmed(text);
+    const std::string scheme = folded(take_until(text, "://"));
+    if (scheme != "mysql" && scheme != "mariadb") refuse("starts with mysql:// or mariadb://");
+    sql::check_login_is_escaped(text);
+    read_authority(take_until(text, "/"));
+    database = decoded(take_until(text, "?"));
     if (database.empty()) refuse("names a database after the host");
-    for (std::string_view left = query; !left.empty(); left = split(left, "&").second) {
-      read_parameter(split(left, "&").first);
-    }
+    while (!text.empty()) read_parameter(take_until(text, "&"));
     if (host.empty() && !files.contains("socket")) refuse("needs a host, or a socket parameter");
     tls = tls_named(mode_);
   }
@@ -52,12 +48,6 @@ class Url {
     throw InvalidArgument("idem: a MySQL URL " + why);
   }
 
-  static std::pair<std::string_view, std::string_view> split(std::string_view text,
-                                                             std::string_view separator) {
-    const std::string_view head = text.substr(0, text.find(separator));
-    return {head, text.substr(std::min(text.size(), head.size() + separator.size()))};
-  }
-
   /// In lower case and with '-' for '_', since clients spell names and modes either way.
   static std::string folded(std::string_view text) {
     std::string word{text};
@@ -69,32 +59,29 @@ class Url {
   }
 
   static std::string decoded(std::string_view text) {
-    try {
-      if (std::string bytes = unescaped(text); bytes.find('\0') == std::string::npos) return bytes;
-    } catch (const InvalidArgument&) {
-      refuse("writes '%' as %25");
-    }
-    refuse("cannot hold a zero byte");
+    const auto bytes = percent_decoded(text);
+    if (!bytes) refuse("writes '%' as %25");
+    if (bytes->find('\0') != std::string::npos) refuse("cannot hold a zero byte");
+    return *bytes;
   }
 
   void read_authority(std::string_view text) {
     if (text.find('@') != std::string_view::npos) {
-      const auto [login, address] = split(text, "@");
-      user = decoded(split(login, ":").first);
-      password = decoded(split(login, ":").second);
-      text = address;
+      std::string_view login = take_until(text, "@");
+      user = decoded(take_until(login, ":"));
+      password = decoded(login);
     }
-    const auto [name, digits] = text.starts_with('[') ? split(text.substr(1), "]") : split(text, ":");
-    host = name;
-    if (digits.empty()) return;
-    port = parse_number<std::uint16_t>(digits.substr(text.starts_with('[') ? 1 : 0)).value_or(0);
+    const bool bracketed = text.starts_with('[') && text.find(']') != std::string_view::npos;
+    host = bracketed ? take_until(text, "]").substr(1) : take_until(text, ":");
+    if (bracketed && text.starts_with(':')) text.remove_prefix(1);
+    if (!text.empty()) port = parse_number<std::uint16_t>(text).value_or(0);
     if (port == 0) refuse("takes a port from 1 to 65535, and an IPv6 address in brackets");
   }
 
   void read_parameter(std::string_view text) {
     constexpr std::array<std::string_view, 5> known{"socket", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key"};
-    const std::string name = folded(split(text, "=").first);
-    std::string value = decoded(split(text, "=").second);
+    const std::string name = folded(take_until(text, "="));
+    std::string value = decoded(text);
     if (name == "ssl-mode") {
       mode_ = folded(value);
     } else if (std::ranges::find(known, name) != known.end()) {

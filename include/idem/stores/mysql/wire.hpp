@@ -11,6 +11,7 @@
 #include <mysql.h>
 #include <mysqld_error.h>
 
+#include <idem/stores/mysql/time_limit.hpp>
 #include <idem/stores/sql/errors.hpp>
 #include <idem/stores/sql/socket.hpp>
 
@@ -88,27 +89,6 @@ constexpr bool means_connection_lost(unsigned code) noexcept {
          code == ER_SERVER_SHUTDOWN || code == killed_in_mariadb || code == idled_out_in_mysql;
 }
 
-/// While it lives, the driver waits on `connection` no later than a deadline. The driver's own timeouts are
-/// fixed at connecting, restart with every read, and would cut a handler's long statements short.
-class TimeLimit {
- public:
-  TimeLimit(MYSQL* connection, sql::Instant deadline) noexcept : connection_(connection) {
-    current_deadline = deadline;
-    mysql_optionsv(connection, MARIADB_OPT_IO_WAIT, &wait);
-  }
-  TimeLimit(const TimeLimit&) = delete;
-  TimeLimit& operator=(const TimeLimit&) = delete;
-  ~TimeLimit() { mysql_optionsv(connection_, MARIADB_OPT_IO_WAIT, nullptr); }
-
- private:
-  static int wait(my_socket socket, my_bool reading, int /*timeout*/) noexcept {
-    return sql::wait_for_socket(socket, reading != 0 ? POLLIN : POLLOUT, current_deadline) ? 1 : 0;
-  }
-
-  static inline thread_local sql::Instant current_deadline;
-  MYSQL* connection_;
-};
-
 /// Statements with a deadline.
 class Wire {
  public:
@@ -141,7 +121,8 @@ class Wire {
         fmt::format("idem: MySQL: {} ({})", late ? "timed out waiting for the server" : message, code);
     if (code == ER_LOCK_WAIT_TIMEOUT) sql::throw_key_busy();
     if (asks_for_retry(code)) throw TransactionAborted(cause);
-    sound_ = sound_ && code == ER_DUP_ENTRY;
+    // The second is also the code for a savepoint that is gone.
+    sound_ = sound_ && (code == ER_DUP_ENTRY || code == ER_SP_DOES_NOT_EXIST);
     if (means_connection_lost(code)) {
       hang_up();
       if (owner_ == sql::Owner::store) throw sql::ConnectionLost(cause);

@@ -116,19 +116,24 @@ class Connection {
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
     PutResult result = answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
-    if (!result) abandon();
+    if (result) {
+      claim_ = {write.expected, std::string{write.value}, write.ttl};
+    } else {
+      abandon();
+    }
     return result;
   }
 
   void finish(const Write& write, sql::Handler handler) {
     check_handler_left_it_open(handler);
+    if (PQtransactionStatus(native_) == PQTRANS_IDLE) leave_in_doubt(write.key);
     try {
       // The savepoint is gone if the handler ended the transaction and began another.
       const Query ending{handler == sql::Handler::failed ? "ROLLBACK TO idem_handler"
                                                          : "RELEASE idem_handler"};
       committed([&] { return scope_.close_after({ending, call(write, {})}); });
     } catch (const ServerError& error) {
-      if (error.sqlstate() == "3B001") sql::throw_ended_by_handler();
+      if (error.sqlstate() == "3B001") leave_in_doubt(write.key);
       throw;
     }
   }
@@ -182,12 +187,13 @@ class Connection {
       static_cast<Connection*>(self)->spoiled_ = true;
   }
 
-  /// A wait for a synchronous standby that is cancelled ends in success, with only a warning.
+  /// A wait for a synchronous standby that is cancelled ends in success, with only a warning. After a
+  /// StoreError the write would be resent, found, and believed.
   template <class Commit>
   Result committed(const Commit& commit) {
     Result result = commit();
     if (spoiled_)
-      throw StoreError("idem: PostgreSQL: the commit may not have reached the synchronous standby");
+      throw OutcomeUnknown("idem: PostgreSQL: the commit may not have reached the synchronous standby");
     return result;
   }
 
@@ -237,9 +243,16 @@ class Connection {
       sql::hang_up(static_cast<sql::Socket>(PQsocket(native_)));
       throw StoreError("idem: the handler left a query running or its results unread", Applied::no);
     }
-    if (status == PQTRANS_IDLE) sql::throw_ended_by_handler();
+
     if (status == PQTRANS_INERROR && handler == sql::Handler::succeeded)
       sql::throw_swallowed_failure(last_error());
+  }
+
+  /// After a handler's ROLLBACK its statements commit by themselves, so the claim must stand in a retry's
+  /// way.
+  [[noreturn]] void leave_in_doubt(std::string_view key) {
+    if (owned_ && wake()) sql::attempt([&] { put({key, claim_.expected, claim_.value, claim_.ttl}); });
+    sql::throw_ended_by_handler();
   }
 
   /// Only its first line: the others can quote a row.
@@ -253,6 +266,11 @@ class Connection {
   Handle owned_;
   PGconn* native_;
   Scope scope_;
+  struct {
+    Version expected;
+    std::string value;
+    Duration ttl{};
+  } claim_;
   bool prepared_ = false;
   bool spoiled_ = false;
 };

@@ -160,7 +160,7 @@ class Batch {
         for (PutResult& result : *results) answer({std::move(result), nullptr});
       } catch (const StoreError& error) {
         // A joined transaction that was killed has lost the earlier chunks too.
-        if (done_ == 0 || S::is_joined) throw;
+        if (done_ == 0 || (S::is_joined && holds<TransactionAborted>(std::current_exception()))) throw;
         const auto unsent = error.may_have_applied()
                                 ? std::make_exception_ptr(StoreError(error.what(), Applied::no))
                                 : std::current_exception();

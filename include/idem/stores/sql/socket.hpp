@@ -8,6 +8,7 @@
 #ifdef _WIN32
 #include <winsock2.h>
 #else
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #endif
@@ -34,6 +35,13 @@ inline bool wait_for_socket(Socket socket, short events, Instant deadline) noexc
 
 /// A server says nothing to an idle connection but goodbye.
 inline bool is_quiet(Socket socket) noexcept { return !wait_for_socket(socket, POLLIN, steady_now()); }
+
+/// A program that inherited the socket would keep a dead process's transaction open.
+inline void close_on_exec([[maybe_unused]] Socket socket) noexcept {
+#ifndef _WIN32
+  fcntl(socket, F_SETFD, FD_CLOEXEC);
+#endif
+}
 
 /// Has the server roll back, and the socket's owner fail at its next call and not read a late reply.
 inline void hang_up(Socket socket) noexcept {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include <idem/core/per_process.hpp>
 #include <idem/stores/sql/database.hpp>
-#include <idem/stores/sql/per_process.hpp>
 #include <idem/stores/sql/pool.hpp>
 
 namespace idem::detail::sql {

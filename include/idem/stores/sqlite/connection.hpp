@@ -56,7 +56,13 @@ class Connection {
   /// Runs a statement that gives no rows. `text` must last as long as the connection.
   template <class... Arguments>
   void run(std::string_view text, const Arguments&... arguments) {
-    query(text, arguments...).next();
+    try {
+      query(text, arguments...).next();
+    } catch (const StoreError& error) {
+      // A full disk or an I/O error can take the application's whole transaction with it.
+      if (!owned_ && !in_transaction(db_)) throw TransactionAborted(error.what());
+      throw;
+    }
   }
 
   std::optional<Entry> get(std::string_view key) {

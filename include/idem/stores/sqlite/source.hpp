@@ -53,8 +53,8 @@ class FileSource {
 
   sql::Database database_;
   Settings settings_;
-  sql::PerProcess<sql::Pool<Connection>> readers_;
-  sql::PerProcess<Writer> writer_;
+  PerProcess<sql::Pool<Connection>> readers_;
+  PerProcess<Writer> writer_;
   ForkGate::Closer closer_{[this] {
     readers().close_idle();
     writer_.get(settings_).close();

@@ -6,7 +6,7 @@
 
 #include <idem/core/process.hpp>
 
-namespace idem::detail::sql {
+namespace idem::detail {
 
 /// One `T` for each process. After `fork`, the child makes its own and never touches the parent's: the
 /// mutexes in it may be locked for good, and closing its connections would end the parent's sessions.
@@ -42,4 +42,4 @@ class PerProcess {
   std::atomic<Slot*> slot_{nullptr};
 };
 
-}  // namespace idem::detail::sql
+}  // namespace idem::detail

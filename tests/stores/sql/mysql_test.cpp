@@ -1,0 +1,152 @@
+#include "certificate.hpp"
+#include "shop.hpp"
+
+namespace idem::test {
+
+TEST_CASE("a MySQL URL is read as clients write it", "[.mysql]") {
+  const detail::mysql::Url url{
+      "MariaDB://a%40b:p%3A:?w@[::1]:3307/my%20shop?SSL_MODE=Verify_Identity&ssl-ca=/etc/ca.pem"};
+  CHECK(url.user == "a@b");
+  CHECK(url.password == "p::?w");
+  CHECK(url.host == "::1");
+  CHECK(url.port == 3307);
+  CHECK(url.database == "my shop");
+  CHECK(url.tls == detail::mysql::Tls::verified);
+  CHECK(detail::mysql::Url{"mysql://db/shop"}.port == 3306);
+  CHECK(detail::mysql::Url{"mysql://db/shop?ssl-ca=ca.pem"}.tls == detail::mysql::Tls::verified);
+  for (const char* bad :
+       {"mysql://db", "mysql://db:0/shop", "mysql://db:65536/shop", "mysql:///shop", "mysql://::1/shop",
+        "mysql://db/shop?ssl-mode=on", "mysql://a%00@db/shop", "mysql://[::1/shop"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(MysqlStore{bad}, InvalidArgument);
+  }
+  CHECK(SqlStore{{}, "mysql://root@/shop?socket=" + mysql().socket()}.any().put_if("k", absent, "v", 1h));
+}
+
+TEST_CASE("a session's time zone, character set and SQL mode change nothing", "[.mysql]") {
+  Shop shop;
+  shop.app.run("SET time_zone = '+11:00', NAMES gbk, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'");
+  shop.app.begin();
+  const std::string value{"\xbf'\\\0\xff", 5};
+  REQUIRE(shop.join(shop.app)->put_if({"k", absent, value, 1h}));
+  shop.app.run("COMMIT");
+  CHECK(shop.any().get("k").value().value == value);
+  const Duration written_at{shop.app.number("SELECT written_at FROM " + shop.table())};
+  CHECK(std::chrono::abs(written_at - detail::calendar_now()) < 10min);
+}
+
+TEST_CASE("a value past max_allowed_packet is refused before it is sent", "[.mysql]") {
+  const AnyStore store = SqlStore{}.any();
+  CHECK(store.put_if("fits", absent, std::string(std::size_t{7} << 20, 'v'), 1h));
+  CHECK_THAT(store_error_of([&] {
+               std::ignore = store.put_if("k", absent, std::string(std::size_t{9} << 20, 'v'), 1h);
+             }),
+             ContainsSubstring("no: ") && ContainsSubstring("max_allowed_packet"));
+}
+
+TEST_CASE("join refuses a connection that reconnects, and takes one with autocommit off", "[.mysql]") {
+  Shop shop;
+  shop.app.run("SET autocommit = 0");
+  CHECK(shop.run_joined(shop.app, "k", shop.debiting()).value() == 90);
+  shop.app.run("ROLLBACK");
+  CHECK_FALSE(shop.state("k"));
+  const my_bool on = 1;
+  mysql_optionsv(std::get<MYSQL*>(shop.app.native()), MYSQL_OPT_RECONNECT, &on);
+  CHECK_THROWS_WITH(shop.join(shop.app), ContainsSubstring("MYSQL_OPT_RECONNECT"));
+}
+
+TEST_CASE("a write does not autocommit after a deadlock that the application overlooked", "[.mysql]") {
+  Shop shop{patient()};
+  const int keys = GENERATE(1, 2);
+  Session rival;
+  shop.app.begin();
+  rival.begin();
+  // InnoDB picks the transaction that has done less.
+  for (int i = 0; i < 5; ++i) shop.debit(rival, 2);
+  shop.debit(shop.app, 1);
+  auto survivor = in_background([&] { return shop.debit(rival, 1); });
+  await_waiters();
+  REQUIRE_THROWS_AS(shop.debit(shop.app, 2), Failure);
+  survivor.get();
+
+  const std::vector<Write> writes{{"a", absent, "v", 1h}, {"b", absent, "v", 1h}};
+  const auto answers = shop.join(shop.app)->put_many(std::span{writes}.first(static_cast<std::size_t>(keys)));
+  REQUIRE(answers.at(0).error);
+  CHECK(detail::holds<TransactionAborted>(answers.at(0).error));
+  CHECK_FALSE(shop.any().get("a"));
+}
+
+TEST_CASE("MariaDB's snapshot isolation aborts a joined duplicate", "[.mysql]") {
+  Shop shop;
+  const bool isolates = shop.app.try_run("SET innodb_snapshot_isolation = ON");
+  shop.app.begin("REPEATABLE READ");
+  std::ignore = shop.balance();
+  REQUIRE(shop.transact("k", shop.debiting()).recorded());
+  if (isolates) {
+    CHECK_THROWS_AS(shop.run_joined(shop.app, "k", shop.debiting()), TransactionAborted);
+  } else {
+    CHECK(shop.run_joined(shop.app, "k", shop.debiting()).status() == Status::replayed);
+  }
+}
+
+TEST_CASE("a table that is not InnoDB is refused", "[.mysql]") {
+  const std::string table = new_table_name();
+  Session{}.run(fmt::format(
+      "CREATE TABLE {} (record_key VARBINARY(100)) ENGINE = MyISAM COMMENT = 'idem schema 1'", table));
+  CHECK_THROWS_WITH(SqlStore{{.table = table}}.any().get("k"), ContainsSubstring("InnoDB"));
+}
+
+TEST_CASE("a server with TLS, which rolls back on a lock timeout", "[.mysql]") {
+  const Certificate trusted;
+  const Certificate other;
+  MysqlServer secure{
+      {"--ssl-cert=" + trusted.file, "--ssl-key=" + trusted.key, "--innodb-rollback-on-timeout"}};
+  const std::string url = secure.url() + "?ssl-ca=" + trusted.file;
+  const SqlStore store{{.timeout = 3s, .lock_wait = 0s}, url};
+
+  const auto encrypted = [](Session& session) {
+    return session.run("SHOW SESSION STATUS WHERE Variable_name = 'Ssl_cipher' AND Value <> ''").empty() ? 0
+                                                                                                         : 1;
+  };
+  CHECK(store.transact("k", encrypted).value() == 1);
+  CHECK_THROWS_WITH(SqlStore({}, secure.url() + "?ssl-ca=" + other.file).any().get("k"),
+                    ContainsSubstring("certificate"));
+
+  const auto connect = [&] {
+    return detail::mysql::connect(detail::mysql::Url{url}, detail::sql::steady_now() + patience);
+  };
+  const std::array connections{connect(), connect()};
+  Session holder{connections[0].get()};
+  Session duplicate{connections[1].get()};
+  holder.begin();
+  duplicate.begin();
+  REQUIRE(store.join(holder)->put_if({"held", absent, "v", 1h}));
+  CHECK_THROWS_AS(store.join(duplicate)->put_if({"held", absent, "v", 1h}), TransactionAborted);
+
+  // Larger than the socket's buffers.
+  const SqlStore unhurried{patient(), url};
+  CHECK(unhurried.any().put_if("large", absent, std::string(std::size_t{7} << 20, 'v'), 1h));
+
+  secure.freeze();
+  auto error = in_background([&] { return store_error_of([&] { std::ignore = store.any().get("k"); }); });
+  CHECK(error.wait_for(30s) == std::future_status::ready);
+  secure.thaw();
+  CHECK_THAT(error.get(), ContainsSubstring("timed out"));
+}
+
+TEST_CASE("ssl-mode=REQUIRED never falls back to plain text", "[.mysql]") {
+  const SqlStore store{{}, address() + "?ssl-mode=REQUIRED"};
+  // MySQL makes itself a certificate; MariaDB before 11.4 does not.
+  if (Session{}.try_run("SELECT @@have_ssl") && Session{}.run("SELECT @@have_ssl") != "YES") {
+    CHECK_THROWS_WITH(store.any().get("k"), ContainsSubstring("TLS") || ContainsSubstring("SSL"));
+  } else {
+    CHECK(store
+              .transact("k",
+                        [](Session& session) {
+                          return mysql_get_ssl_cipher(std::get<MYSQL*>(session.native())) != nullptr ? 1 : 0;
+                        })
+              .value() == 1);
+  }
+}
+
+}  // namespace idem::test

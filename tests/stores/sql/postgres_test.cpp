@@ -1,0 +1,92 @@
+#include "certificate.hpp"
+#include "shop.hpp"
+
+namespace idem::test {
+
+TEST_CASE("a replay writes no WAL, and a transaction commits once", "[.postgres]") {
+  Shop shop;
+  REQUIRE(shop.transact("k", shop.debiting()).recorded());
+  const auto position = [&] { return shop.app.run("SELECT pg_current_wal_insert_lsn()"); };
+  // The server logs a little of its own now and then.
+  CHECK(eventually([&] {
+    const std::string before = position();
+    for (int i = 0; i < 10; ++i) {
+      std::ignore = shop.run("k", [] { return 0; });
+      std::ignore = shop.transact("k", shop.debiting());
+    }
+    return position() == before;
+  }));
+
+  admin("CREATE EXTENSION pg_walinspect");
+  const std::string before = position();
+  REQUIRE(shop.transact("next", shop.debiting()).recorded());
+  CHECK(admin(fmt::format("SELECT count(*) FROM pg_get_wal_records_info('{}', pg_current_wal_flush_lsn()) "
+                          "WHERE record_type = 'COMMIT'",
+                          before)) == "1");
+}
+
+TEST_CASE("plain writes succeed where transactions default to SERIALIZABLE", "[.postgres]") {
+  const SqlStore store{
+      {.timeout = patience, .on_connect = "SET default_transaction_isolation = serializable"}};
+  const VersionedUpdate counter{store.any(), "counter", of<int>, {.deadline = patience}};
+  counter.create("n", 0);
+  in_parallel(4, [&](int) {
+    for (int i = 0; i < 20; ++i) std::ignore = counter.update("n", [](int n) { return n + 1; });
+  });
+  CHECK(counter.read("n").value().value == 80);
+}
+
+TEST_CASE("a commit that gave up waiting for its synchronous standby is not believed", "[.postgres]") {
+  const Shop shop{patient()};
+  REQUIRE(shop.any().put_if("uses-up-the-first-purge", absent, "", 1h));
+  admin("ALTER SYSTEM SET synchronous_standby_names = 'absent'");
+  admin("SELECT pg_reload_conf()");
+  // The setting takes effect a moment later.
+  std::atomic<bool> stop = false;
+  auto outcome = in_background([&] {
+    for (int i = 0; !stop; ++i) std::ignore = shop.transact(i, shop.debiting());
+  });
+  CHECK(eventually([] {
+    return admin("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "t";
+  }));
+  stop = true;
+  admin("ALTER SYSTEM RESET synchronous_standby_names");
+  admin("SELECT pg_reload_conf()");
+  CHECK_THROWS_AS(outcome.get(), OutcomeUnknown);
+}
+
+TEST_CASE("a handler that leaves results unread commits nothing", "[.postgres]") {
+  Shop shop;
+  const auto careless = [&](Session& session) {
+    return shop.debit(session) + PQsendQuery(std::get<PGconn*>(session.native()), "SELECT 1");
+  };
+  CHECK_THROWS_WITH(shop.transact("k", careless), ContainsSubstring("unread"));
+  CHECK(shop.transact("k", shop.debiting(), {.wait = patience}).value() == 90);
+}
+
+TEST_CASE("a deferred constraint that fails the commit leaves no record", "[.postgres]") {
+  Shop shop;
+  shop.app.run(
+      fmt::format("UPDATE {0} SET balance = 90 WHERE id = 2; ALTER TABLE {0} ADD UNIQUE (balance) DEFERRABLE "
+                  "INITIALLY DEFERRED",
+                  shop.accounts));
+  CHECK_THAT(store_error_of([&] { std::ignore = shop.transact("k", shop.debiting()); }),
+             ContainsSubstring("no: ") && ContainsSubstring("23505"));
+  CHECK_FALSE(shop.state("k"));
+}
+
+TEST_CASE("libpq's TLS parameters apply", "[.postgres]") {
+  const Certificate trusted;
+  const Certificate other;
+  const PostgresServer secure{
+      {"--ssl=on", "--ssl_cert_file=" + trusted.file, "--ssl_key_file=" + trusted.key}};
+  const auto write = [](const std::string& url) {
+    return SqlStore{{}, url}.any().put_if("k", absent, std::string(1 << 20, 'v'), 1h);
+  };
+  CHECK(write(secure.url() + "?sslmode=verify-full&sslrootcert=" + trusted.file));
+  CHECK_THROWS_WITH(write(secure.url() + "?sslmode=verify-full&sslrootcert=" + other.file),
+                    ContainsSubstring("certificate"));
+  CHECK_THROWS_WITH(write(postgres().url() + "?sslmode=require"), ContainsSubstring("SSL"));
+}
+
+}  // namespace idem::test

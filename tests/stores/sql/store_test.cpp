@@ -1,0 +1,184 @@
+#include <atomic>
+#include <set>
+
+#include "shop.hpp"
+
+namespace idem::test {
+namespace {
+
+std::vector<std::string> ddl_for(const std::string& table) {
+  if (backend() == Backend::sqlite) return SqliteStore::ddl(table);
+  return backend() == Backend::postgres ? PostgresStore::ddl(table) : MysqlStore::ddl(table);
+}
+
+void add_expired_rows(Shop& shop, int count) {
+  std::string rows;
+  for (int i = 0; i < count; ++i)
+    rows += fmt::format("{}('old:{}', '', 5, 5, {})", i > 0 ? "," : "", i, 10 + i);
+  shop.app.run(fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES {}",
+                           shop.table(), rows));
+}
+
+}  // namespace
+
+TEST_CASE("stores that start together create the table once") {
+  const std::string table = new_table_name();
+  const std::string where = address();
+  std::atomic<int> winners = 0;
+  in_parallel(8, [&](int) {
+    if (SqlStore{{.table = table, .timeout = patience}, where}.any().put_if("k", absent, "v", forever))
+      ++winners;
+  });
+  CHECK(winners == 1);
+}
+
+TEST_CASE("a store accepts the table that its DDL made") {
+  const std::string table = new_table_name();
+  Session migration;
+  for (const std::string& statement : ddl_for(table)) migration.run(statement);
+  CHECK(SqlStore{{.table = table}}.any().put_if("order:7", absent, "v", forever));
+  CHECK(migration.run("SELECT record_key FROM " + table) == "order:7");
+}
+
+TEST_CASE("a foreign table, or one in a newer schema, is refused") {
+  const std::string table = new_table_name();
+  std::vector<std::string> statements = ddl_for(table);
+  const std::string mark = GENERATE("idem schema 2", "idem schema 10", "orders");
+  Session migration;
+  for (std::string& statement : statements) {
+    if (const auto at = statement.find("idem schema 1"); at != std::string::npos)
+      statement.replace(at, 13, mark);
+    migration.run(statement);
+  }
+  CHECK_THAT(store_error_of([&] { std::ignore = SqlStore{{.table = table}}.any().get("k"); }),
+             ContainsSubstring("newer release"));
+}
+
+TEST_CASE("bad options are refused") {
+  for (const std::string& name : {std::string{}, std::string{"a;drop"}, std::string{"Orders"},
+                                  std::string{"a.b.c"}, std::string(49, 'a')}) {
+    CHECK_THROWS_AS(SqlStore{{.table = name}}, InvalidArgument);
+  }
+  CHECK_THROWS_AS(SqlStore{{.max_connections = 0}}, InvalidArgument);
+  CHECK_THROWS_AS(SqlStore{{.timeout = 0s}}, InvalidArgument);
+  CHECK_THROWS_AS(SqlStore{{.lock_wait = -1s}}, InvalidArgument);
+  for (const std::string& name : {std::string{"order"}, std::string(48, 'a')}) {
+    CHECK(SqlStore{{.table = name, .timeout = forever, .lock_wait = forever}}.any().put_if("k", absent, "v",
+                                                                                           1h));
+  }
+}
+
+TEST_CASE("the longest key fits even if it does not compress, and a longer one is refused") {
+  const AnyStore store = SqlStore{}.any();
+  std::string key;
+  while (key.size() < max_store_key_bytes)
+    key += static_cast<char>('!' + detail::secure_random<unsigned>() % 90);
+  CHECK(store.put_if(key, absent, "whole", 1h));
+  CHECK_FALSE(store.get(key.substr(0, key.size() - 1)));
+  CHECK_THROWS_AS(store.put_if(key + 'x', absent, "cut", 1h), InvalidArgument);
+  CHECK_THROWS_AS(store.get(std::string_view{"a\0b", 3}), InvalidArgument);
+  for (const char* twin : {"Ab", "ab", "ab ", "a'b", "a\\b"}) CHECK(store.put_if(twin, absent, "", 1h));
+}
+
+TEST_CASE("versions rise past a row that was written before the clock was set back") {
+  Shop shop;
+  constexpr std::uint64_t ahead = 4'000'000'000'000'000;
+  REQUIRE(shop.any().put_if("k", absent, "v", 1h));
+  shop.app.run(fmt::format("UPDATE {} SET version = {}, expires_at = 1", shop.table(), ahead));
+  CHECK(shop.any().put_if("k", absent, "v", 1h).version == Version{ahead + 1});
+  CHECK(shop.any().put_if("k", Version{ahead + 1}, "v", 1h).version == Version{ahead + 2});
+  CHECK_FALSE(shop.any().put_if("k", Version{~std::uint64_t{0}}, "v", 1h));
+}
+
+TEST_CASE("writes purge expired rows, a batch at a time") {
+  Shop shop;
+  add_expired_rows(shop, 2000);
+  const auto rows = [&](const char* prefix) {
+    return shop.app.number(
+        fmt::format("SELECT count(*) FROM {} WHERE record_key LIKE '{}:%'", shop.table(), prefix));
+  };
+  REQUIRE(shop.any().put_if("new:first", absent, "v", forever));
+  CHECK(rows("old") == 1200);
+
+  std::vector<Key> keys;
+  for (int i = 0; i < 1000; ++i) keys.emplace_back(i);
+  std::ignore = DedupKey{shop.any(), "seen"}.insert_many(keys);
+  REQUIRE(shop.any().put_if("new:last", absent, "v", 1h));
+  CHECK(rows("old") == 0);
+  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1002);
+}
+
+TEST_CASE("purging neither waits for nor deletes a row that is being taken again", "[.server]") {
+  Shop shop{patient()};
+  Session retaker;
+  retaker.begin();
+  const auto joined = shop.join(retaker);
+  REQUIRE(joined->put_if({"uses-up-the-first-purge", absent, "", 1h}));
+  add_expired_rows(shop, 3);
+  REQUIRE(joined->put_if({"old:1", absent, "retaken", 1h}));
+
+  REQUIRE(SqlStore{{.table = shop.table()}}.any().put_if("purges", absent, "", 1h));
+  retaker.run("COMMIT");
+  CHECK(shop.app.number(fmt::format("SELECT count(*) FROM {} WHERE record_key LIKE 'old:%'", shop.table())) ==
+        1);
+  CHECK(shop.any().get("old:1").value().value == "retaken");
+}
+
+TEST_CASE("a scan crosses pages and brings large values whole") {
+  Shop shop{{.max_connections = 1}};
+  add_expired_rows(shop, 1500);
+  const AnyStore store = shop.any();
+  std::vector<std::string> keys;
+  for (int i = 0; i < 1100; ++i) keys.push_back(fmt::format("old:_{}", i));
+  const std::string large(100'000, 'x');
+  std::vector<Write> writes{
+      {"old:~large", absent, large, 1h}, {"old;", absent, "beyond", 1h}, {"old:empty", absent, "", 1h}};
+  for (const std::string& key : keys) writes.push_back({key, absent, key, 1h});
+  std::ignore = store.put_many(writes);
+
+  std::multiset<std::string> seen;
+  std::size_t bytes = 0;
+  store.scan("old:", [&](std::string_view key, const Entry& entry) {
+    seen.emplace(key);
+    if (entry.value != key) bytes += entry.value.size() + store.get(key).value().value.size();
+    return true;
+  });
+  CHECK(seen.size() == 1102);
+  CHECK(bytes == 2 * large.size());
+}
+
+TEST_CASE("a forked child uses its own connections and leaves the parent's open") {
+  auto store = std::make_optional<SqlStore>();
+  REQUIRE(store->any().put_if("parent", absent, "v", 1h));
+  const auto session_id = [&](const char* key) {
+    const char* const query = backend() == Backend::mysql ? "SELECT CONNECTION_ID()" : "SELECT 1";
+    return store->transact(key, [&](Session& session) { return static_cast<int>(session.number(query)); })
+        .value();
+  };
+  const int before = session_id("before");
+  CHECK(in_child([&] {
+          const bool wrote = store->any().get("parent") && store->any().put_if("child", absent, "v", 1h);
+          store.reset();
+          return wrote;
+        }) == 0);
+  CHECK(store->any().get("child"));
+  CHECK(session_id("after") == before);
+}
+
+TEST_CASE("a transaction that a forked child inherits is inert there") {
+  const SqlStore store;
+  store.visit(Session{}, [](const auto& typed, auto* /*native*/) {
+    std::optional transaction{typed.transaction(0s)};
+    REQUIRE(transaction->put_if("k", absent, "claim", 1h));
+    CHECK(in_child([&] {
+            const std::string error =
+                store_error_of([&] { transaction->commit({"k", absent, "child", 1h}); });
+            transaction.reset();
+            return error.find("parent process") != std::string::npos;
+          }) == 0);
+    transaction->commit({"k", absent, "parent", 1h});
+  });
+  CHECK(store.any().get("k").value().value == "parent");
+}
+
+}  // namespace idem::test
