@@ -16,6 +16,7 @@ std::set<std::string> keys_in(const RedisStore& store) {
 void check_batch_spans_nodes(RedisCluster& cluster, const RedisStore& store) {
   std::set<std::string> keys;
   std::vector<Write> writes;
+  writes.reserve(300);
   for (int i = 0; i < 300; ++i)
     writes.push_back({*keys.insert(fmt::format("k~{}", i * i)).first, absent, "v", 1h});
   for (const BatchResult& answer : store.put_many(writes)) REQUIRE(answer.result);

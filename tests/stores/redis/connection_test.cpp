@@ -136,6 +136,7 @@ TEST_CASE("a batch of any size applies, in slices") {
   const RedisStore store{server.url(), patient};
   std::vector<std::string> keys(10'000);
   std::vector<Write> writes;
+  writes.reserve(keys.size());
   for (std::string& key : keys) writes.push_back({key = std::to_string(writes.size()), absent, "v", 1h});
   const auto results = store.put_many(writes);
   CHECK(std::all_of(results.begin(), results.end(),

@@ -63,7 +63,7 @@ class Connection final : public Link {
       // This error quotes the arguments, and so the password.
       if (text_of(*reply).starts_with("ERR unknown command"))
         throw StoreError(name() + " does not know AUTH");
-      accepted(*reply, *this, "AUTH");
+      expect_accepted(*reply, *this, "AUTH");
     }
     if (login.database != 0) ask(*this, {"SELECT", std::to_string(login.database)}, deadline);
   }

@@ -49,7 +49,7 @@ inline void try_once(Router& router, Operations operations, Deadline deadline) {
     std::shared_ptr<Node> node = node_for(*operation);
     auto batch =
         std::find_if(batches.begin(), batches.end(), [&](const auto& known) { return known.first == node; });
-    if (batch == batches.end()) batch = batches.insert(batch, {std::move(node), {}});
+    if (batch == batches.end()) batch = batches.emplace(batch, std::move(node), std::vector<Operation*>{});
     batch->second.push_back(operation);
   }
   for (const auto& [node, members] : batches) run_on(router, *node, members, deadline);

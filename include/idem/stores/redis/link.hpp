@@ -117,9 +117,9 @@ inline bool is_passing(const redisReply& error) noexcept {
          text_of(error).starts_with("ERR max number of clients");
 }
 
-/// Passes `reply` on, or throws its error.
-inline const redisReply& accepted(const redisReply& reply, const Link& link, std::string_view command) {
-  if (!is_error(reply)) return reply;
+/// Throws if `reply` is an error.
+inline void expect_accepted(const redisReply& reply, const Link& link, std::string_view command) {
+  if (!is_error(reply)) return;
   const std::string cause = link.name() + " refused " + std::string{command} + ": " + reply.str;
   if (is_passing(reply)) throw Unavailable(cause);
   throw StoreError(cause);
@@ -133,7 +133,7 @@ inline RedisReply reply_to(Link& link, const RedisCommand& command, Deadline dea
 /// The reply to one command. Throws if it is an error.
 inline RedisReply ask(Link& link, const RedisCommand& command, Deadline deadline) {
   RedisReply reply = reply_to(link, command, deadline);
-  accepted(*reply, link, command.front());
+  expect_accepted(*reply, link, command.front());
   return reply;
 }
 

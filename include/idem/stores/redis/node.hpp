@@ -1,11 +1,9 @@
 #pragma once
 
 #include <condition_variable>
-#include <exception>
 #include <latch>
 #include <memory>
 #include <mutex>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -64,8 +62,7 @@ class Node {
       run_now(round->operations, deadline, lock);
     } else {
       lock.unlock();
-      fail_all(round->operations,
-               {Failure::Kind::passing, "Redis at " + to_string(endpoint_) + " did not answer in time"});
+      fail_all(round->operations, {Failure::Kind::passing, "Redis did not answer earlier calls in time"});
     }
     round->answered = true;
   }

@@ -52,7 +52,8 @@ struct SentinelDial {
                                                RedisCommand{"SUBSCRIBE", "+promoted-slave"},
                                                RedisCommand{"SUBSCRIBE", "+switch-master"}};
     const std::vector<RedisReply> replies = sentinel.exchange(commands, deadline);
-    for (std::size_t i = 0; i < commands.size(); ++i) accepted(*replies[i], sentinel, commands.at(i).front());
+    for (std::size_t i = 0; i < commands.size(); ++i)
+      expect_accepted(*replies[i], sentinel, commands.at(i).front());
     const auto address = members_of(*replies.front());
     const auto port =
         address.size() == 2 ? idem::detail::parse_number<std::uint16_t>(text_of(*address[1])) : std::nullopt;

@@ -76,8 +76,7 @@ class Session {
     survey(*reply_to(*link_, {"INFO"}, deadline));
   }
 
-  /// While replicas are missing or behind, each write would end in doubt. So none is sent until they are
-  /// back.
+  /// While replicas are missing or behind, each write would end in doubt, so none is sent.
   std::optional<Failure> await_replicas(Deadline deadline) {
     if (replicas_behind_ || short_of_replicas()) survey(*reply_to(*link_, {"INFO"}, deadline));
     if (short_of_replicas()) {
@@ -91,7 +90,8 @@ class Session {
   }
 
   void survey(const redisReply& reply) {
-    const ServerInfo info{text_of(accepted(reply, *link_, "INFO"))};
+    expect_accepted(reply, *link_, "INFO");
+    const ServerInfo info{text_of(reply)};
     clustered_.store(info.number("cluster_enabled") == 1, std::memory_order_relaxed);
     expect_primary(info, *link_);
     if (!allow_eviction_) expect_no_eviction(info, *link_);
@@ -143,8 +143,7 @@ class Session {
     return operation.redirect && operation.redirect->asking;
   }
 
-  /// Splits operations into script calls. In a cluster a script's keys must share a slot, so each gets its
-  /// own.
+  /// Splits operations into script calls. In a cluster, one script cannot touch two slots.
   [[nodiscard]] std::vector<Operations> group(Operations operations) const {
     const std::size_t most = clustered() || sharded_by_proxy_ ? 1 : keys_per_script;
     std::vector<Operations> groups;
@@ -156,8 +155,7 @@ class Session {
                                          bool waiting) const {
     RedisCommand command;
     command.reserve(4 * operations.size() + 4);
-    // EVAL caches the script as it runs it, which saves a round trip and cannot lose a race with SCRIPT
-    // FLUSH.
+    // EVAL caches the script as it runs it, so it cannot lose a race with SCRIPT FLUSH.
     command = {script_cached_ ? "EVALSHA" : "EVAL", script_cached_ ? std::string_view{digest_} : script,
                key_count};
     for (const Operation* operation : operations) command.emplace_back(operation->key);
