@@ -127,11 +127,14 @@ class HandWrittenGuard {
   using Fingerprint = std::array<char, 16>;
   static constexpr std::string_view name = Map<int>::name;
 
+  HandWrittenGuard() = default;
+  explicit HandWrittenGuard(Clock::duration retention) : retention_(retention) {}
+
   /// The handler's result or the recorded one; none for a running duplicate or another payload.
   std::optional<std::string> run(const std::string& key, const Fingerprint& fingerprint,
                                  std::invocable auto handler) {
     const Clock::time_point now = Clock::now();
-    const Record claim{now + retention, fingerprint};
+    const Record claim{now + retention_, fingerprint};
     std::optional<std::string> result;
     bool expired = false;
     const bool inserted = requests_.insert_or(key, claim, [&](Record& record) {
@@ -151,9 +154,9 @@ class HandWrittenGuard {
   bool insert(const std::string& key) {
     const Clock::time_point now = Clock::now();
     bool expired = false;
-    const bool inserted = seen_.insert_or(key, now + retention, [&](Clock::time_point& expires) {
+    const bool inserted = seen_.insert_or(key, now + retention_, [&](Clock::time_point& expires) {
       expired = expires <= now;
-      if (expired) expires = now + retention;
+      if (expired) expires = now + retention_;
     });
     return inserted || expired;
   }
@@ -174,8 +177,7 @@ class HandWrittenGuard {
     std::string result{};
   };
 
-  static constexpr std::chrono::hours retention{24};
-
+  Clock::duration retention_ = std::chrono::hours{24};
   Map<Record> requests_;
   Map<Clock::time_point> seen_;
 };

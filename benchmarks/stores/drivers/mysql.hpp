@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include <idem/stores/mysql.hpp>
+
+#include "../../measure.hpp"
+#include "parameters.hpp"
+#include "servers/mysql.hpp"
+
+namespace bench {
+
+class Mysql {
+ public:
+  using Native = MYSQL*;
+  static constexpr std::string_view name = "MySQL";
+  static constexpr std::string_view key_type = "VARBINARY(255)";
+  static constexpr std::string_view bytes_type = "BLOB";
+  static constexpr std::string_view insert_if_absent = "INSERT IGNORE INTO {}";
+
+  class Statement {
+   public:
+    Statement(Native connection, std::string_view sql) : handle_(mysql_stmt_init(connection)) {
+      check(mysql_stmt_prepare(handle_.get(), sql.data(), sql.size()));
+    }
+
+    std::size_t execute(Parameters parameters = {}) {
+      std::array<MYSQL_BIND, most_parameters> binds{};
+      for (std::size_t i = 0; const auto& parameter : parameters) {
+        MYSQL_BIND& bind = binds.at(i++);
+        if (const auto* const bytes = std::get_if<std::string_view>(&parameter)) {
+          bind.buffer_type = MYSQL_TYPE_BLOB;
+          bind.buffer = const_cast<char*>(bytes->data());
+          bind.buffer_length = bytes->size();
+        } else {
+          bind.buffer_type = MYSQL_TYPE_LONGLONG;
+          bind.buffer = const_cast<std::int64_t*>(&std::get<std::int64_t>(parameter));
+        }
+      }
+      check(mysql_stmt_bind_param(handle_.get(), binds.data()));
+      check(mysql_stmt_execute(handle_.get()));
+      return mysql_stmt_affected_rows(handle_.get());
+    }
+
+    std::optional<std::string> fetch(Parameters parameters) {
+      execute(parameters);
+      std::array<char, 256> value{};
+      unsigned long length = 0;
+      MYSQL_BIND bind{};
+      bind.buffer_type = MYSQL_TYPE_BLOB;
+      bind.buffer = value.data();
+      bind.buffer_length = value.size();
+      bind.length = &length;
+      check(mysql_stmt_bind_result(handle_.get(), &bind));
+      check(mysql_stmt_store_result(handle_.get()));
+      if (mysql_stmt_num_rows(handle_.get()) == 0) return std::nullopt;
+      check(mysql_stmt_fetch(handle_.get()));
+      return std::string(value.data(), length);
+    }
+
+   private:
+    struct Close {
+      void operator()(MYSQL_STMT* statement) const { mysql_stmt_close(statement); }
+    };
+
+    void check(int code) const { expect(code == 0, mysql_stmt_error(handle_.get())); }
+
+    std::unique_ptr<MYSQL_STMT, Close> handle_;
+  };
+
+  /// Without TLS, like `connect`.
+  [[nodiscard]] idem::MysqlStore store() const {
+    return idem::MysqlStore{server_.url() + "?ssl-mode=DISABLED"};
+  }
+  [[nodiscard]] std::string version() const { return server_.admin("SELECT version()"); }
+
+  [[nodiscard]] std::shared_ptr<MYSQL> connect() const {
+    std::shared_ptr<MYSQL> connection{mysql_init(nullptr), mysql_close};
+    const bool connected =
+        mysql_real_connect(connection.get(), "127.0.0.1", "app", idem::test::Server::password, "shop",
+                           server_.port(), nullptr, 0) != nullptr;
+    expect(connected, mysql_error(connection.get()));
+    return connection;
+  }
+
+  [[nodiscard]] const idem::test::MysqlServer& server() const { return server_; }
+
+ private:
+  // The sort buffer serves only the load in scale.cpp.
+  idem::test::MysqlServer server_{
+      {"--innodb-buffer-pool-size=1G", "--innodb-sort-buffer-size=64M", "--loose-innodb-log-file-size=1G"}};
+};
+
+}  // namespace bench

@@ -1,0 +1,77 @@
+// One caller's latency on a store with ten million records and expiry running, against an empty store.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <idem/stores/redis.hpp>
+
+#include "bulk_load.hpp"
+#include "parts.hpp"
+
+namespace bench {
+namespace {
+
+idem::AnyStore store_on(const auto& database) { return database.store(); }
+idem::AnyStore store_on(const idem::test::RedisServer& server) { return idem::RedisStore{server.url()}; }
+
+void pay(const idem::RequestIdRegistry<>& payments, const std::string& key, idem::Status status) {
+  const auto outcome = payments.run(key, idem::fingerprint(request_body), [] { return usual_result; });
+  expect(outcome.status() == status && outcome.recorded() && outcome.value() == usual_result,
+         "a call at scale");
+}
+
+void time_first_calls(const Lap& lap, const idem::RequestIdRegistry<>& payments) {
+  std::vector<double> times(lap.size());
+  lap.time("first call", [&](std::size_t i) {
+    times[i] = nanoseconds([&] { pay(payments, lap.key(i), idem::Status::executed); });
+  });
+  std::ranges::sort(times);
+  lap.record("first call, 99th percentile", times[times.size() * 99 / 100]);
+  lap.record("first call, slowest of 1000", times.back());
+}
+
+template <class Database>
+void race_full_against_empty(Effort effort, std::string_view name) {
+  const Copies copies{effort == Effort::quick ? 20'000 : 10'000'000};
+  const Database full;
+  const Database empty;
+  pay({store_on(full), "payments"}, idem::new_request_id(), idem::Status::executed);
+  const double loading = nanoseconds([&] { load(full, copies); });
+  const std::int64_t removed_before = removal_count(full);
+
+  const idem::RequestIdRegistry<> on_full{store_on(full), "payments"};
+  const idem::RequestIdRegistry<> on_empty{store_on(empty), "payments"};
+  const std::string title = fmt::format("{}, {} rows", name, copies.count);
+  Race race{effort, std::chrono::milliseconds{500}};
+  race.add(title, "idem", {1000}, [&, random = std::mt19937_64{1}](const Lap& lap) mutable {
+    time_first_calls(lap, on_full);
+    // Old records, which no cache has seen.
+    lap.time("replay", [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
+  });
+  race.add(title, "empty store", {1000}, [&](const Lap& lap) {
+    time_first_calls(lap, on_empty);
+    lap.time("replay", [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
+  });
+  race.run();
+
+  expect(idem::test::eventually([&] { return removal_count(full) > removed_before; }), "expiry was running");
+  fmt::print(stderr, "{}: loaded in {:.1f} s; {} expired records were removed during the run\n", title,
+             loading / 1e9, removal_count(full) - removed_before);
+}
+
+}  // namespace
+
+void race_at_scale(Effort effort, std::string_view only) {
+  if (only.empty() || only == "sqlite") race_full_against_empty<Sqlite>(effort, Sqlite::name);
+  if (only.empty() || only == "postgres") race_full_against_empty<Postgres>(effort, Postgres::name);
+  if (only.empty() || only == "mysql") race_full_against_empty<Mysql>(effort, Mysql::name);
+  if (only.empty() || only == "redis") race_full_against_empty<idem::test::RedisServer>(effort, "Redis");
+}
+
+}  // namespace bench

@@ -1,0 +1,139 @@
+// The SQL stores against hand-written statements on the same database.
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "drivers/mysql.hpp"
+#include "drivers/postgres.hpp"
+#include "drivers/sqlite.hpp"
+#include "parts.hpp"
+#include "sql_peer.hpp"
+
+namespace bench {
+namespace {
+
+constexpr std::size_t most_callers = 16;
+
+/// One database, with idem and the peer on it.
+template <class Database>
+class Shop {
+ public:
+  Shop(Effort effort, std::size_t peer_connections) : effort_(effort) {
+    about(fmt::format("{} {}", Database::name, database_.version()));
+    create_tables(database_);
+    while (peers_.size() < peer_connections) peers_.emplace_back(database_);
+  }
+
+  void race_transact(const std::string& title, std::size_t callers, Commits commits) {
+    Race race = new_race();
+    const Load load{.calls = callers == 1 ? 200U : 40U, .callers = callers};
+    race.add(title, "idem", load, [this](const Lap& lap) {
+      time_debits(lap, [&](std::size_t i, std::int64_t account, const auto& handler) {
+        return payments_.transact(lap.key(i), idem::fingerprint(request_body), [&](auto& transaction) {
+          expect(debit_on(transaction.native()).execute({account}) == 1, "a debit");
+          return handler();
+        });
+      });
+    });
+    race.add(title, commits == Commits::three ? "three commits" : "one transaction", load,
+             [&](const Lap& lap) {
+               time_debits(lap, [&](std::size_t i, std::int64_t account, const auto& handler) {
+                 return peer(lap, i).debit(commits, lap.key(i), idem::fingerprint(request_body).bytes(),
+                                           account, handler);
+               });
+             });
+    race.run();
+  }
+
+  /// With a `batch` of 1, idem's `insert`; otherwise its `insert_many`.
+  void race_inserts(const std::string& title, std::size_t callers, std::size_t batch) {
+    Race race = new_race();
+    const Load singly{.calls = callers == 1 ? 400U : 80U, .callers = callers};
+    if (batch == 1) {
+      race.add(title, "idem", singly, [this](const Lap& lap) {
+        lap.time("insert", [&](std::size_t i) { expect(likes_.insert(lap.key(i)), "insert"); });
+      });
+    } else {
+      race.add(title, "idem", {.calls = callers == 1 ? 10U : 2U, .callers = callers, .batch = batch},
+               [this](const Lap& lap) { time_insert_many(lap, likes_); });
+    }
+    race.add(title, "a statement per key", singly, [this](const Lap& lap) {
+      lap.time("insert",
+               [&](std::size_t i) { expect(peer(lap, i).insert(lap.key(i)), "the peer's insert"); });
+      expect(!peer(lap, 0).insert(lap.key(0)), "the peer's duplicate insert");
+    });
+    race.run();
+  }
+
+  void tour_policies() { tour(effort_, Database::name, store_); }
+
+ private:
+  using Store = decltype(std::declval<const Database&>().store());
+
+  [[nodiscard]] Race new_race() const { return {effort_, std::chrono::milliseconds{250}}; }
+
+  SqlPeer<Database>& peer(const Lap& lap, std::size_t index) {
+    return peers_[lap.caller_of(index) % peers_.size()];
+  }
+
+  void time_debits(const Lap& lap, const auto& debit) {
+    const std::size_t before = peers_.front().debits();
+    time_calls(lap, usual_result, [&](std::size_t i, const auto& handler) {
+      return debit(i, static_cast<std::int64_t>(i) % account_count, handler);
+    });
+    expect(peers_.front().debits() == before + lap.size(), "one debit for each key");
+  }
+
+  /// The business statement, prepared once on each of idem's connections.
+  typename Database::Statement& debit_on(typename Database::Native connection) {
+    const std::lock_guard lock{mutex_};
+    return debits_.try_emplace(connection, connection, debit_sql).first->second;
+  }
+
+  Effort effort_;
+  Database database_;
+  std::deque<SqlPeer<Database>> peers_;
+  Store store_ = database_.store();
+  idem::RequestIdRegistry<Store> payments_{store_, "payments"};
+  idem::DedupKey<> likes_{store_, "likes"};
+  std::mutex mutex_;
+  std::map<typename Database::Native, typename Database::Statement> debits_;
+};
+
+template <class Database>
+void race_server(Effort effort) {
+  Shop<Database> shop{effort, most_callers};
+  const auto title = [](std::string_view call, std::size_t callers) {
+    return fmt::format("{} {}, {}", Database::name, call, counted(callers, "caller"));
+  };
+  for (const std::size_t callers : {std::size_t{1}, most_callers}) {
+    shop.race_transact(title("transact", callers), callers, Commits::three);
+    shop.race_transact(title("transact against one transaction", callers), callers, Commits::one);
+  }
+  shop.tour_policies();
+  // Last, as they leave many rows behind.
+  for (const std::size_t callers : {std::size_t{1}, most_callers})
+    shop.race_inserts(title("insert_many", callers), callers, 500);
+}
+
+}  // namespace
+
+void race_postgres(Effort effort) { race_server<Postgres>(effort); }
+void race_mysql(Effort effort) { race_server<Mysql>(effort); }
+
+void race_sqlite(Effort effort) {
+  Shop<Sqlite> shop{effort, 1};
+  for (const std::size_t threads : {std::size_t{1}, most_callers}) {
+    shop.race_transact("SQLite transact, " + counted(threads, "thread"), threads, Commits::one);
+    shop.race_inserts("SQLite DedupKey, " + counted(threads, "thread"), threads, 1);
+  }
+  shop.tour_policies();
+}
+
+}  // namespace bench

@@ -1,0 +1,98 @@
+#pragma once
+
+// The guard that a competent user would write by hand in SQL, with prepared statements. It checks
+// fingerprints and indexes expiry; it has no scopes, leases or owner checks, and never purges.
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <fmt/format.h>
+
+#include "../measure.hpp"
+
+namespace bench {
+
+/// The business write that every contender guards.
+inline constexpr std::string_view debit_sql = "UPDATE accounts SET debits = debits + 1 WHERE id = ?";
+inline constexpr std::int64_t account_count = 1000;
+
+template <class Database>
+void create_tables(const Database& database) {
+  const auto connection = database.connect();
+  std::string accounts = "(0, 0)";
+  for (std::int64_t id = 1; id < account_count; ++id) accounts += fmt::format(", ({}, 0)", id);
+  for (const std::string& sql : std::initializer_list<std::string>{
+           "CREATE TABLE accounts (id INTEGER PRIMARY KEY, debits BIGINT NOT NULL)",
+           "INSERT INTO accounts VALUES " + accounts,
+           fmt::format("CREATE TABLE requests (id {0} PRIMARY KEY, fingerprint {1} NOT NULL, result {1}, "
+                       "expires_at BIGINT NOT NULL)",
+                       Database::key_type, Database::bytes_type),
+           "CREATE INDEX requests_expiry ON requests (expires_at)",
+           fmt::format("CREATE TABLE likes (id {} PRIMARY KEY)", Database::key_type)}) {
+    typename Database::Statement{connection.get(), sql}.execute();
+  }
+}
+
+/// Whether claim, work and completion share a transaction.
+enum class Commits { three, one };
+
+/// One connection. Threads that share it take turns, which on SQLite beats polling for the file's lock.
+template <class Database>
+class SqlPeer {
+ public:
+  explicit SqlPeer(const Database& database) : connection_(database.connect()) {}
+
+  /// The handler's result or the recorded one; none for a running duplicate or another payload.
+  std::optional<std::string> debit(Commits commits, std::string_view key, std::string_view fingerprint,
+                                   std::int64_t account, std::invocable auto handler) {
+    const std::int64_t expires =
+        std::chrono::system_clock::to_time_t(std::chrono::system_clock::now()) + 86'400;
+    const std::lock_guard lock{mutex_};
+    std::optional<std::string> result;
+    if (commits == Commits::one) begin_.execute();
+    if (claim_.execute({key, fingerprint, expires}) == 1) {
+      expect(debit_.execute({account}) == 1, "a debit");
+      result = handler();
+      complete_.execute({*result, key});
+    } else {
+      result = recorded_.fetch({key, fingerprint});
+    }
+    if (commits == Commits::one) commit_.execute();
+    return result;
+  }
+
+  bool insert(std::string_view key) {
+    const std::lock_guard lock{mutex_};
+    return like_.execute({key}) == 1;
+  }
+
+  /// How many debits have been committed.
+  std::size_t debits() { return std::stoul(total_.fetch({}).value()); }
+
+ private:
+  using Statement = typename Database::Statement;
+
+  Statement prepare(std::string_view sql) { return {connection_.get(), sql}; }
+  Statement insertion(std::string_view what) {
+    return prepare(fmt::format(Database::insert_if_absent, what));
+  }
+
+  std::mutex mutex_;
+  decltype(std::declval<const Database&>().connect()) connection_;
+  Statement begin_ = prepare("BEGIN");
+  Statement commit_ = prepare("COMMIT");
+  Statement claim_ = insertion("requests (id, fingerprint, expires_at) VALUES (?, ?, ?)");
+  Statement debit_ = prepare(debit_sql);
+  Statement complete_ = prepare("UPDATE requests SET result = ? WHERE id = ?");
+  Statement recorded_ =
+      prepare("SELECT result FROM requests WHERE id = ? AND fingerprint = ? AND result IS NOT NULL");
+  Statement like_ = insertion("likes VALUES (?)");
+  Statement total_ = prepare("SELECT CAST(sum(debits) AS CHAR(20)) FROM accounts");
+};
+
+}  // namespace bench

@@ -1,0 +1,89 @@
+# Times idem beside its peers: bench [--quick] [--write] [<part>... | report]. Needs micromamba.
+all_parts=(memory policies redis postgres mysql sqlite http compile scale)
+effort=full
+parts=()
+report_options=()
+for word in "$@"; do
+  case $word in
+    --quick) effort=quick ;;
+    --write) report_options=(--write docs/benchmarks.md) ;;
+    report) all_parts=() ;;
+    *) parts+=("$word") ;;
+  esac
+done
+for part in "${parts[@]}"; do
+  [[ " ${all_parts[*]} " == *" $part "* ]] || fail "bench takes report or any of its parts, not '$part'; see docs/benchmarks.md"
+done
+[[ $effort == full || ${#report_options[@]} == 0 ]] || fail "the figures of a quick run are not fit to write"
+samples=$builds/bench-samples/$effort
+# A run of some parts shows only those; the page is always written from every part's latest samples.
+((${#report_options[@]})) || report_options=("${parts[@]}")
+((${#parts[@]})) || parts=("${all_parts[@]}")
+
+# Everything is built and installed before anything is timed.
+prepare() {
+  need test bench
+  need_conda boost libboost-headers=1.91
+  configure bench -DIDEM_ONLY=benchmarks -DCMAKE_CXX_FLAGS='-O2 -DNDEBUG' -DIDEM_BENCH_PEERS=ON \
+    "-DIDEM_BENCH_BOOST=$conda/include"
+  compiler=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")
+  local part programs=()
+  for part in "${parts[@]}"; do
+    case $part in
+      memory) programs+=(bench_maps) ;;
+      http) programs+=(bench_http) ;;
+      compile) ;;
+      *) programs+=(bench_stores) ;;
+    esac
+    if [[ $part == redis ]]; then install_npm_peers; fi
+  done
+  if ((${#programs[@]})); then compile "${programs[@]}"; fi
+}
+
+# Debian 12's Node.js is too old for the peers' Redis client.
+install_npm_peers() {
+  need_conda node nodejs=22
+  PATH=$conda/bin:$PATH
+  mkdir -p "$build/npm"
+  cp benchmarks/stores/npm/{package.json,package-lock.json,peers.mjs} "$build/npm"
+  (cd "$build/npm" && npm ci --silent --prefer-offline --ignore-scripts --no-audit --no-fund)
+}
+
+measure() {
+  local programs=$build/benchmarks
+  echo "# $("$compiler" --version | sed -n 1p)"
+  case $1 in
+    memory)
+      if [[ $effort == quick ]]; then
+        "$programs/memory/bench_maps" 10000 1
+      else
+        "$programs/memory/bench_maps" 10000 5
+        "$programs/memory/bench_maps" 2000000 3
+      fi
+      ;;
+    redis)
+      echo "# Node.js $(node --version)"
+      "$programs/stores/bench_stores" $effort redis "$build/npm"
+      ;;
+    http) "$programs/http/bench_http" $effort benchmarks/http/fresh_keys.lua ;;
+    compile) python3 benchmarks/compile/measure.py $effort "$compiler" ;;
+    *) "$programs/stores/bench_stores" $effort "$1" ;;
+  esac
+}
+
+if ((${#parts[@]})); then
+  prepare
+  mkdir -p "$samples"
+  # The databases need a real disk, and /tmp may be in memory. Their servers may run as another user.
+  scratch=$(mktemp -d "${TMPDIR:-/var/tmp}/idem-bench-XXXXXX")
+  trap 'rm -rf "$scratch"' EXIT
+  chmod 1777 "$scratch"
+  for part in "${parts[@]}"; do
+    started=$SECONDS
+    echo "Timing $part"
+    TMPDIR=$scratch measure "$part" >"$samples/$part.unfinished"
+    mv "$samples/$part".{unfinished,tsv}
+    echo "Timing $part took $((SECONDS - started)) s"
+  done
+fi
+python3 benchmarks/report.py "$samples" "${report_options[@]}"
