@@ -25,14 +25,17 @@ namespace idem {
   const auto check = [](bool succeeded) {
     if (!succeeded) throw Error("idem: OpenSSL could not compute a SHA-256");
   };
-  if (content.fail()) throw InvalidArgument("idem: the content's stream has already failed");
+  if (!content.good()) throw InvalidArgument("idem: the content's stream has already ended or failed");
+  // Reaching the end sets failbit, which the caller's own stream may be set to throw on.
+  std::istream reader{content.rdbuf()};
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context{EVP_MD_CTX_new(), EVP_MD_CTX_free};
   check(context && EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1);
-  for (std::vector<char> block(std::size_t{1} << 16); content.good();) {
-    content.read(block.data(), static_cast<std::streamsize>(block.size()));
-    check(EVP_DigestUpdate(context.get(), block.data(), static_cast<std::size_t>(content.gcount())) == 1);
+  for (std::vector<char> block(std::size_t{1} << 16); reader.good();) {
+    reader.read(block.data(), static_cast<std::streamsize>(block.size()));
+    check(EVP_DigestUpdate(context.get(), block.data(), static_cast<std::size_t>(reader.gcount())) == 1);
   }
-  if (content.bad()) throw InvalidArgument("idem: the content could not be read to its end");
+  content.setstate(reader.rdstate() & ~std::ios::failbit);
+  if (reader.bad()) throw InvalidArgument("idem: the content could not be read to its end");
   std::array<char, 32> digest{};
   check(EVP_DigestFinal_ex(context.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1);
   return detail::hex(std::string_view{digest.data(), digest.size()});

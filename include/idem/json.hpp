@@ -3,6 +3,7 @@
 // Makes every type with nlohmann's `to_json` and `from_json` a result, a value and a fingerprint part.
 
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,10 @@
 #include <idem/core/codec.hpp>
 
 namespace idem {
+
+/// The most arrays and objects that JSON may have one inside another.
+inline constexpr std::size_t max_json_nesting = 256;
+
 namespace detail {
 
 /// Types that keep their built-in encoding, so that including this header changes no stored bytes.
@@ -34,12 +39,26 @@ inline constexpr bool has_built_in_codec<std::tuple<Members...>> = true;
 template <class T>
 using JsonFor = std::conditional_t<std::same_as<T, nlohmann::ordered_json>, T, nlohmann::json>;
 
+/// A string of any allocator, or a view of one. Its fingerprint stays that of its characters.
 template <class T>
-concept JsonConvertible =
-    std::is_class_v<T> && !has_built_in_codec<T> && !std::same_as<T, std::string_view> &&
-    std::constructible_from<JsonFor<T>, const T&> && requires(const JsonFor<T>& json) {
-      { json.template get<T>() } -> std::same_as<T>;
-    };
+concept PlainText = Text<T> && requires { typename T::traits_type; };
+
+template <class T>
+concept JsonConvertible = std::is_class_v<T> && !has_built_in_codec<T> && !PlainText<T> &&
+                          std::constructible_from<JsonFor<T>, const T&> && requires(const JsonFor<T>& json) {
+                            { json.template get<T>() } -> std::same_as<T>;
+                          };
+
+/// nlohmann parses to any depth, but copies and encodes by recursion, so a client could overflow the stack.
+template <class Json>
+  requires std::same_as<Json, JsonFor<Json>>
+void require_shallow(const Json& json, std::size_t depth = 0) {
+  if (!json.is_structured()) return;
+  if (depth == max_json_nesting)
+    throw InvalidArgument(
+        fmt::format("idem: the JSON is nested too deeply; the limit is {}", max_json_nesting));
+  for (const Json& member : json) require_shallow(member, depth + 1);
+}
 
 }  // namespace detail
 
@@ -47,9 +66,14 @@ concept JsonConvertible =
 template <detail::JsonConvertible T>
 struct Codec<T> {
   static std::string encode(const T& value) {
-    std::string bytes;
-    Json::to_cbor(Json(value), bytes);
-    return bytes;
+    if constexpr (std::same_as<T, Json>) {
+      detail::require_shallow(value);
+      std::string bytes;
+      Json::to_cbor(value, bytes);
+      return bytes;
+    } else {
+      return Codec<Json>::encode(Json(value));
+    }
   }
   static T decode(std::string_view bytes) {
     return Json::from_cbor(bytes, true, true, Json::cbor_tag_handler_t::store).template get<T>();

@@ -68,6 +68,17 @@ struct Codec<T> {
   }
 };
 
+/// Whether `char` has a sign differs between machines; its stored form must not.
+template <>
+struct Codec<char> {
+  static std::string encode(char value) {
+    return Codec<unsigned char>::encode(static_cast<unsigned char>(value));
+  }
+  static char decode(std::string_view bytes) {
+    return static_cast<char>(Codec<unsigned char>::decode(bytes));
+  }
+};
+
 template <class T>
   requires std::is_enum_v<T>
 struct Codec<T> {

@@ -150,6 +150,10 @@ class Key {
   }
 
   static std::vector<std::string> split(std::string_view text) {
+    if (text.size() > 3 * max_key_bytes + max_key_parts) {
+      throw InvalidArgument(
+          fmt::format("idem: the text is too long for a key; the limit is {} bytes", max_key_bytes));
+    }
     std::vector<std::string> parts;
     // One part past the limit is enough for `add` to refuse.
     for (std::size_t start = 0; start <= text.size() && parts.size() <= max_key_parts;) {

@@ -20,6 +20,8 @@ struct Nonce {
 struct NonceSource {
   Nonce last;
   std::uint32_t generation = 0;
+  /// How many calls on this thread's stack have a claim.
+  std::uint32_t claims_on_stack = 0;
 };
 
 inline thread_local NonceSource nonce_source;
@@ -28,8 +30,8 @@ inline thread_local NonceSource nonce_source;
 enum class Tenure : std::uint8_t { movable, on_thread };
 
 IDEM_COLD inline void reseed_nonces() {
-  nonce_source = {{secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1},
-                  fork_generation()};
+  nonce_source.last = {secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1};
+  nonce_source.generation = fork_generation();
 }
 
 inline Nonce new_nonce(Tenure tenure = Tenure::movable) {
@@ -41,9 +43,11 @@ inline Nonce new_nonce(Tenure tenure = Tenure::movable) {
   return {source.last.thread, source.last.serial + (tenure == Tenure::on_thread ? 1 : 0)};
 }
 
-/// True if the call that drew `nonce` can only be further up this thread's stack.
+/// True if the call that drew `nonce` is taken to be further up this thread's stack. The count tells it from
+/// an earlier call whose record is still pending because its last write failed.
 inline bool encloses_this_call(Nonce nonce) noexcept {
-  return nonce.thread == nonce_source.last.thread && nonce.serial % 2 == 1;
+  return nonce_source.claims_on_stack != 0 && nonce.thread == nonce_source.last.thread &&
+         nonce.serial % 2 == 1;
 }
 
 }  // namespace idem::detail

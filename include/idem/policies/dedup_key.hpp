@@ -52,7 +52,7 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
 
   /// `insert` for each key, in few round trips. Throws PartialInsert if the store fails part way.
   [[nodiscard]] std::vector<bool> insert_many(std::span<const Key> keys) const {
-    return detail::insert_many(*this->ledger(), keys);
+    return detail::unknown_if_out_of_memory([&] { return detail::insert_many(*this->ledger(), keys); });
   }
   [[nodiscard]] std::vector<bool> insert_many(std::initializer_list<Key> keys) const {
     return insert_many(std::span{keys.begin(), keys.size()});

@@ -25,9 +25,20 @@ namespace detail {
 template <class F, class... Args>
   requires std::invocable<F&, Args&...>
 ValueOf<std::remove_cvref_t<std::invoke_result_t<F&, Args&...>>> value_from(F& function, Args&... args) {
-  if constexpr (std::is_void_v<std::invoke_result_t<F&, Args&...>>) {
+  using Returned = std::invoke_result_t<F&, Args&...>;
+  if constexpr (std::is_void_v<Returned>) {
     std::invoke(function, args...);
     return {};
+  } else if constexpr (std::is_reference_v<Returned>) {
+    // The copy comes after the effect, so its exception must not read as a failure. This one is made
+    // beforehand, as memory is what a copy runs out of.
+    static const OutcomeUnknown uncopied{"idem: the handler ran, but its result could not be copied"};
+    Returned result = std::invoke(function, args...);
+    try {
+      return std::forward<Returned>(result);
+    } catch (...) {
+      std::throw_with_nested(uncopied);
+    }
   } else {
     return std::invoke(function, args...);
   }
@@ -54,22 +65,23 @@ class Encoded {
  public:
   Encoded(const T& value, std::size_t limit) noexcept {
     try {
-      bytes_.emplace(Codec<T>::encode(value));
-      if (std::string_view{*bytes_}.size() <= limit) return;
-      problem_ = "the result is larger than max_result_bytes";
+      bytes_ = Bytes(Codec<T>::encode(value));
+      if (bytes_.size() > limit) problem_ = "the result is larger than max_result_bytes";
     } catch (...) {
       problem_ = "the result cannot be encoded";
     }
-    bytes_.reset();
   }
 
   [[nodiscard]] std::optional<std::string_view> bytes() const noexcept {
-    return bytes_ ? std::optional<std::string_view>{*bytes_} : std::nullopt;
+    return problem_.empty() ? std::optional<std::string_view>{bytes_} : std::nullopt;
   }
   [[nodiscard]] std::string_view problem() const noexcept { return problem_; }
 
  private:
-  std::optional<std::remove_cvref_t<decltype(Codec<T>::encode(std::declval<const T&>()))>> bytes_;
+  using Given = decltype(Codec<T>::encode(std::declval<const T&>()));
+  using Bytes = std::conditional_t<std::same_as<Given, std::string_view>, std::string_view, std::string>;
+
+  Bytes bytes_;
   std::string_view problem_;
 };
 
@@ -113,7 +125,7 @@ class Attempt {
     if (holder_.in_transaction()) return std::invoke(function);
 
     // A step must not run while a crash would forget the one before it, or once somebody else has the key.
-    if (unsaved_steps_ || !holder_.holding()) save_steps();
+    if (unsaved_steps_ || stop_token().stop_requested()) save_steps();
     Value value = run_step(function);
     const std::size_t limit = holder_.ledger().settings().max_result_bytes;
     keep_step({name, detail::Encoded{value, limit - std::min(limit, holder_.steps().size())}.bytes()});

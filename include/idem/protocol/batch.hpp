@@ -88,7 +88,7 @@ template <Result T>
 std::vector<BegunInBatch<T>> begin_many(const std::shared_ptr<Ledger>& ledger,
                                         std::span<const Request> requests) {
   const auto first = first_occurrences(requests.size(), [&](std::size_t i) { return requests[i].key.str(); });
-  constexpr CallOptions without_waiting{.wait = Duration::zero()};
+  const CallOptions without_waiting{.wait = Duration::zero()};
   std::vector<BegunInBatch<T>> results(requests.size());
   std::vector<std::unique_ptr<DetachedHolder>> states;
   std::vector<Bid> bids;

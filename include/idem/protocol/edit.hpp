@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <exception>
+#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -47,6 +48,18 @@ inline void expect_answer(const Landing& landing) {
                                        : "its reply was lost, and the record has changed again since"));
 }
 
+/// Runs writes after which a plain std::bad_alloc would read as "nothing took effect".
+template <std::invocable Writes>
+auto unknown_if_out_of_memory(const Writes& writes) {
+  // Made beforehand, as a copy needs no memory.
+  static const OutcomeUnknown unknown{"idem: a write may or may not have applied: memory ran out"};
+  try {
+    return writes();
+  } catch (const std::bad_alloc&) {
+    throw OutcomeUnknown{unknown};
+  }
+}
+
 /// Asks `editor` about `entry`, and again about whatever a conflict shows. Gives the version written, which
 /// is `absent` if that was lost with a reply; or none if the editor left the record alone. `entry` may be a
 /// guess.
@@ -58,9 +71,13 @@ IDEM_APART std::optional<Version> edit_by_writes(const Ledger& ledger, std::stri
     const Seen seen = ledger.see(key, entry);
     Replacement replacement = editor(seen);
     if (!replacement.wanted) return std::nullopt;
-    Landing landing = ledger.write(propose_edit(ledger, key, seen, replacement, bytes));
+    const Proposal proposal = propose_edit(ledger, key, seen, replacement, bytes);
+    Landing landing = unknown_if_out_of_memory([&] {
+      Landing answered = ledger.write(proposal);
+      expect_answer(answered);
+      return answered;
+    });
     if (landing.took_effect()) return landing.version;
-    expect_answer(landing);
     entry = std::move(landing.current);
   }
 }

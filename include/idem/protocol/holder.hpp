@@ -74,6 +74,7 @@ class Holder {
   ~Holder() {
     if (holding_) [[unlikely]]
       abandon();
+    if (counted_in_ == &nonce_source.claims_on_stack) --nonce_source.claims_on_stack;
   }
 
   [[nodiscard]] Ledger& ledger() const noexcept { return ledger_; }
@@ -122,6 +123,7 @@ class Holder {
   /// The claim applied as `version`.
   void start(Version version) {
     version_ = terms_.write.expected = version;
+    if (manner_.tenure == Tenure::on_thread) counted_in_ = &++nonce_source.claims_on_stack;
     if (manner_.in_transaction) return;
     scheduler_->watch(lease_, ledger_.channel(), terms_);
     holding_ = true;
@@ -189,7 +191,7 @@ class Holder {
         record.since = pending.since;
         record.holder = pending.holder;
         record.trace_id = pending.trace_id;
-        record.error = ending.error.substr(0, max_label_bytes);
+        record.error = ending.error;
         record.steps = steps_;
       }
     }
@@ -208,9 +210,11 @@ class Holder {
       const bool settled = batched != nullptr && (batched->fate == Fate::applied || batched->error);
       const Landing landing = settled ? std::move(*batched) : write_as_owner(propose_end(ending, bytes));
       if (landing.fate == Fate::applied) return true;
-      if (landing.fate == Fate::refused && !ending.result.empty() && holds<StoreFull>(landing.error)) {
-        // There is no room for the result, but duplicates should still learn that the work is done.
-        write_as_owner(propose_end({State::done_without_result, ending.lifetime}, bytes));
+      if (landing.fate == Fate::refused && holds<StoreFull>(landing.error)) {
+        // There is no room for the result or the error's text, but duplicates should learn how it ended.
+        const State bare = ending.result.empty() ? ending.state : State::done_without_result;
+        const Fate fate = write_as_owner(propose_end({bare, ending.lifetime}, bytes)).fate;
+        if (fate == Fate::applied && bare == ending.state) return true;
       }
       const std::string cause =
           landing.error ? message_of(landing.error) : "the record is no longer this holder's";
@@ -230,8 +234,10 @@ class Holder {
   }
 
   IDEM_COLD void abandon() noexcept {
-    if (let_go())
-      record_end({State::doubt, ledger_.settings().retention, {}, "the claim was dropped unfinished"});
+    if (!let_go()) return;
+    constexpr std::string_view why = "the claim was dropped unfinished";
+    record_end({State::doubt, ledger_.settings().retention, {}, why});
+    ledger_.report()(EventKind::in_doubt, key_, why);
   }
 
   /// The usual ending, with nothing in its way that only a rarer one needs.
@@ -281,6 +287,8 @@ class Holder {
   std::uint64_t attempt_ = 0;
   Version version_;
   std::string steps_;
+  /// Only compared: a lock that its work moved away may end on another thread.
+  const std::uint32_t* counted_in_ = nullptr;
   Scheduler* scheduler_ = nullptr;
   LeaseTerms terms_;
   Lease lease_;

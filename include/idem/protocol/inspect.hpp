@@ -109,7 +109,7 @@ inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filt
   const std::string& prefix = ledger.settings().prefix;
   std::vector<RecordInfo> found;
   if (filter.limit == 0) return found;
-  ledger.store().scan(prefix, [&](std::string_view key, const Entry& entry) {
+  const auto visit = [&](std::string_view key, const Entry& entry) {
     if (entry.age < filter.min_age) return true;
     auto info = describe(Key::parse(key.substr(prefix.size())), entry);
     if (info &&
@@ -117,7 +117,8 @@ inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filt
       found.push_back(std::move(*info));
     }
     return found.size() < filter.limit;
-  });
+  };
+  ledger.reporting(prefix, [&] { with_store_errors([&] { ledger.store().scan(prefix, visit); }); });
   // A scan may show a key twice.
   std::sort(found.begin(), found.end(),
             [](const auto& a, const auto& b) { return a.key.str() < b.key.str(); });

@@ -223,11 +223,19 @@ class Ledger {
     }
   }
 
+  /// A conflict keeps out a delayed write that expects no entry only if that entry outlasts the delay.
+  [[nodiscard]] bool may_yet_apply(const Write& write, const Landing& landing) const noexcept {
+    return landing.fate == Fate::conflict && write.expected == absent && write.ttl != forever &&
+           landing.current->age >= write.ttl - shortest_ttl_ / 2;
+  }
+
   /// True if the write should be sent again.
   bool note_answer(Sending& sending, BatchResult& answer, OnRefusal on_refusal) const {
     if (answer.error) return note_failure(sending, answer.error, on_refusal);
     try {
       *sending.landing = judge(*sending.proposal, std::move(answer.result), sending.unanswered);
+      if (sending.unanswered && may_yet_apply(sending.proposal->write, *sending.landing))
+        sending.landing->fate = Fate::unknown;
     } catch (const UnreadableRecord&) {
       note_failure(sending, std::current_exception(), on_refusal);
     }

@@ -106,7 +106,14 @@ class Renewal {
           [&](ErasedStore& store, const Reporter& report) { send(batch, now, store, report); });
     } catch (...) {  // NOLINT(bugprone-empty-catch): the next check tries again, or asks the holders to stop
     }
-    for (const auto& renewal : batch) renewal->postpone();
+    for (const auto& renewal : batch) {
+      // Outside `use`: a stop callback may drop the policy, which then waits for the channel to fall idle.
+      if (renewal->superseded_) {
+        renewal->lose("the record was taken over, forgotten or has expired");
+        renewal->end();
+      }
+      renewal->postpone();
+    }
   }
 
  private:
@@ -143,12 +150,11 @@ class Renewal {
       confirmed_ = std::max(confirmed_.load(), sent - seen.age);
       record_ = std::move(answer.current->value);
     } else {
-      lose("the record was taken over, forgotten or has expired");
-      end();
+      superseded_ = true;
     }
   }
 
-  void lose(std::string_view cause) {
+  void lose(std::string_view cause) noexcept {
     if (ended() || !note_loss()) return;
     stop_.request_stop();
     channel_->use(
@@ -157,8 +163,9 @@ class Renewal {
 
   std::shared_ptr<Channel> channel_;
   std::string key_;
-  /// Touched only by the thread that `check` told to send.
+  /// These two are touched only by the thread that `check` told to send.
   std::string record_;
+  bool superseded_ = false;
   Duration ttl_;
   Duration length_;
   std::stop_source stop_;

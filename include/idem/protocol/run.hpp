@@ -64,7 +64,7 @@ inline Ending failed_ending(const Holder& holder, bool surely_no_effect, std::st
   return {state_after_failure(surely_no_effect, holder.earlier_doubt()),
           holder.ledger().settings().retention,
           {},
-          why};
+          why.substr(0, max_label_bytes)};
 }
 
 /// What a handler's exception says about its attempt.
@@ -89,8 +89,9 @@ inline void report_failure(const Holder& holder, const Ending& ending) noexcept 
 /// Ends an attempt that has no result. True if the store confirmed that.
 inline bool record_failure(Holder& holder, bool surely_no_effect, std::string_view why) noexcept {
   const Ending ending = failed_ending(holder, surely_no_effect, why);
+  const bool confirmed = holder.end(ending);
   report_failure(holder, ending);
-  return holder.end(ending);
+  return confirmed;
 }
 
 inline bool record_exception(Holder& holder, const std::exception_ptr& error) noexcept {

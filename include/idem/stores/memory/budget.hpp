@@ -36,17 +36,21 @@ class Account {
  public:
   explicit Account(Budget& budget) noexcept : budget_(budget) {}
 
-  /// Books an allocation that grows or shrinks. False if the budget refuses.
-  bool change(std::size_t before, std::size_t after, bool for_new_key) noexcept {
+  /// Borrows for an allocation that is about to grow or shrink. False if the budget refuses.
+  bool reserve(std::size_t before, std::size_t after, bool for_new_key) noexcept {
     const std::size_t used = used_ - before + after;
     if (used > borrowed_) {
       const std::size_t loan = used - borrowed_ + budget_.chunk();
       if (!budget_.borrow(loan, for_new_key)) return false;
       borrowed_ += loan;
     }
-    used_ = used;
-    if (after < before && borrowed_ - used_ > 2 * budget_.chunk()) repay_credit(budget_.chunk());
     return true;
+  }
+
+  /// Books a change. One that grows must have been reserved.
+  void book(std::size_t before, std::size_t after) noexcept {
+    used_ = used_ - before + after;
+    if (after < before && borrowed_ - used_ > 2 * budget_.chunk()) repay_credit(budget_.chunk());
   }
 
   void repay_credit(std::size_t keep = 0) noexcept {

@@ -38,12 +38,10 @@ class Table {
       return false;
     const std::size_t before = at.node != nullptr ? at.node->footprint() : 0;
     const std::size_t after = header.footprint();
-    void* const place = pool_.allocate(after);
-    if (!account_.change(before, after, is_new)) [[unlikely]] {
-      pool_.free(place, after);
+    if (!account_.reserve(before, after, is_new)) [[unlikely]]
       return false;
-    }
-    Node& node = *new (place) Node{header};
+    Node& node = *new (pool_.allocate(after)) Node{header};
+    account_.book(before, after);
     copy_bytes(copy_bytes(node.bytes(), key), value);
     if (at.node != nullptr) {
       Index::replace(at, node);
@@ -62,7 +60,7 @@ class Table {
     if (at.node == nullptr) return;
     index_.remove(at);
     --count_;
-    account_.change(at.node->footprint(), 0, false);
+    account_.book(at.node->footprint(), 0);
     pool_.free(at.node, at.node->footprint());
   }
 
@@ -136,11 +134,12 @@ class Table {
   }
 
   IDEM_APART bool rehash() {
+    const std::size_t before = (index_.size() - fewest_buckets) * sizeof(Index::Bucket);
+    const std::size_t after = (fitting_size() - fewest_buckets) * sizeof(Index::Bucket);
+    // Asked first, or a full store would build a large index for every write that it refuses.
+    if (!account_.reserve(before, after, true)) return false;
     Index other{fitting_size()};
-    const auto charged = [](const Index& index) {
-      return (index.size() - fewest_buckets) * sizeof(Index::Bucket);
-    };
-    if (!account_.change(charged(index_), charged(other), true)) return false;
+    account_.book(before, after);
     index_.for_each([&](Node& node) { other.add(node); });
     index_ = std::move(other);
     cursor_ = 0;
