@@ -5,5 +5,8 @@ add_library(idem_store_suite OBJECT EXCLUDE_FROM_ALL
 target_link_libraries(idem_store_suite PUBLIC idem::idem idem_catch)
 set_target_properties(idem_store_suite PROPERTIES UNITY_BUILD ON)
 
-idem_add_test(custom_store_suite SOURCES custom_store.cpp LIBRARIES idem_store_suite LABELS portable)
-target_include_directories(custom_store_suite PRIVATE "${PROJECT_SOURCE_DIR}/examples/custom_store")
+idem_add_test(policies_test
+  SOURCES custom_store.cpp idempotent_test.cpp lease_lock_test.cpp token_guard_test.cpp versioned_update_test.cpp
+  LIBRARIES idem_store_suite
+  LABELS portable)
+target_include_directories(policies_test PRIVATE "${PROJECT_SOURCE_DIR}/examples/custom_store")
