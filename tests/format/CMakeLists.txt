@@ -1,0 +1,1 @@
+idem_add_test(format_test SOURCES format_test.cpp LABELS portable)
