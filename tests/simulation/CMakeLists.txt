@@ -1,9 +1,15 @@
+if(CMAKE_CROSSCOMPILING) # builds only the portable tests
+  return()
+endif()
+
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(Python3 3.11 REQUIRED)
 
 idem_add_program(idem_simulate SOURCES simulate.cpp LIBRARIES Boost::context)
 target_include_directories(idem_simulate PRIVATE .)
-target_compile_options(idem_simulate PRIVATE $<$<NOT:$<BOOL:${IDEM_SANITIZE}>>:-O1>)
+if(NOT IDEM_SANITIZE AND NOT CMAKE_BUILD_TYPE)
+  target_compile_options(idem_simulate PRIVATE -O1) # five times the histories a second
+endif()
 idem_add_command_test(simulation COMMAND idem_simulate 10000)
 
 # The planted bugs are built with everything else, so that one which no longer fits the headers stops the build.

@@ -42,7 +42,7 @@ class History {
     world_.note("the faults stop");
     Process& survivor = processes_.emplace_back(world_);
     world_.spawn(survivor.host(), "last", [&] {
-      world_.sleep(4s);
+      world_.sleep(6s);
       for (const auto& workload : workloads_) workload->finish(survivor);
     });
     world_.run();

@@ -33,7 +33,8 @@ class Faults {
         crashes_(dice().percent(40)),
         pauses_(dice().percent(50)),
         outages_(dice().percent(25)),
-        jumps_(dice().percent(25) && has_network()) {
+        jumps_(has_network() && dice().percent(30) ? dice().one_of({Jumps::back, Jumps::both_ways})
+                                                   : Jumps::none) {
     using enum Mishap;
     for (const Mishap mishap : {refused, store_full, garbled}) {
       if (dice().percent(25)) mishaps_.push_back(mishap);
@@ -48,8 +49,11 @@ class Faults {
   [[nodiscard]] bool has_network() const noexcept { return grace_ != 0s; }
 
   Duration latency() { return dice().up_to(usual_latency); }
-  /// Delays and jumps of the store's clock together stay within the grace period, as the promises assume.
-  Duration delay() { return dice().up_to((jumps_ ? grace_ / 2 : grace_) - 2 * usual_latency); }
+  /// As much as the promises allow. A forward jump of the store's clock is one more delay to all that is in
+  /// flight.
+  Duration delay() {
+    return dice().up_to((jumps_ == Jumps::both_ways ? grace_ / 2 : grace_) - 2 * usual_latency);
+  }
   Duration timeout() { return dice().up_to(dice().one_of<Duration>({30ms, 30ms, 200ms, 1500ms})); }
 
   /// A point at which the running process may crash or freeze, or the store's clock jump.
@@ -69,9 +73,11 @@ class Faults {
     } else if (kind == 5 && outages_) {
       world_.reach<"fault: outage">();
       down_until_ = world_.now() + dice().up_to(2s);
-    } else if (kind > 5 && jumps_) {
+    } else if (kind > 5 && jumps_ != Jumps::none) {
       world_.reach<"fault: the store's clock jumps">();
-      world_.skew_store_clock(dice().up_to(grace_ / 2) - grace_ / 4);
+      skew_ = jumps_ == Jumps::back ? skew_ - dice().up_to(grace_ + skew_)
+                                    : dice().up_to(grace_ / 2) - grace_ / 4;
+      world_.skew_store_clock(skew_);
     }
   }
 
@@ -94,6 +100,8 @@ class Faults {
   }
 
  private:
+  enum class Jumps { none, back, both_ways };
+
   static constexpr Duration usual_latency = 30ms;
 
   [[nodiscard]] Dice& dice() const noexcept { return world_.dice; }
@@ -104,7 +112,8 @@ class Faults {
   bool crashes_;
   bool pauses_;
   bool outages_;
-  bool jumps_;
+  Jumps jumps_;
+  Duration skew_{};
   std::vector<Mishap> mishaps_;
   Duration down_until_{};
 };

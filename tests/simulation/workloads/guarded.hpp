@@ -145,7 +145,10 @@ class Guarded : public Workload {
     const Call* const rival = call.seen.back().holder;
     if (rival != nullptr && rival == outer) {
       world_.reach<"answer: a nested call did not wait">(terms_.wait != 0s);
-      world_.require(std::ranges::count(call.seen, outer, &Facts::holder) == 1, "progress",
+      const auto held_by_outer = [&](const Facts& facts) {
+        return facts.holder == outer && facts.phase == Phase::running;
+      };
+      world_.require(std::ranges::count_if(call.seen, held_by_outer) == 1, "progress",
                      "a nested call waited for its own caller");
     } else if (rival == nullptr || &rival->task != &call.task) {
       world_.require(world_.now() >= call.began + terms_.wait, "progress", "a duplicate did not wait");
@@ -256,7 +259,7 @@ class Guarded : public Workload {
     auto& call = door.subject.template new_call<EditCall>("P4", rule);
     const auto resolved = call.make(took_effect ? "resolve as done" : "resolve as not done",
                                     [&] { return door.resolve(result); });
-    world_.reach<"operator: resolved a doubt">(resolved == true && !calm_);
+    world_.reach<"operator: resolved a doubt">(resolved.value_or(false) && !calm_);
   }
 
   bool has_steps_ = dice_.percent(35);
