@@ -61,6 +61,17 @@ TEST_CASE_METHOD(Loop, "a handler whose own socket or timer is cancelled leaves 
   CHECK(state_of("k") == RecordState::in_doubt);
 }
 
+TEST_CASE_METHOD(Loop, "a handler that cancels its own caller, and never suspends, leaves its key in doubt") {
+  const AttemptHandler handler = [&](Attempt&) -> asio::awaitable<void> {
+    tasks.front().cancel();
+    co_return;
+  };
+  const Task& task = start([&] { return guarded(payments, "k", handler); });
+  drain();
+  CHECK(task.aborted());
+  CHECK(state_of("k") == RecordState::in_doubt);
+}
+
 TEST_CASE_METHOD(Loop, "a cancelled handler can say that nothing took effect") {
   const AttemptHandler handler = [&](Attempt& attempt) -> asio::awaitable<void> {
     ++effects;
@@ -125,7 +136,7 @@ TEST_CASE_METHOD(Loop, "a waiting duplicate is cancelled without harm to the hol
 TEST_CASE_METHOD(Loop, "cancellation at any step leaves a record that tells the truth") {
   const bool throws_if_cancelled = GENERATE(true, false);
   std::set<std::optional<RecordState>> states;
-  for (int steps = 0; !states.contains(RecordState::done); ++steps) {
+  for (int steps = 1; !states.contains(RecordState::done); ++steps) {
     REQUIRE(steps < 100);
     bool started = false;
     bool finished = false;
@@ -136,6 +147,7 @@ TEST_CASE_METHOD(Loop, "cancellation at any step leaves a record that tells the 
     };
     Task& task = start([&]() -> asio::awaitable<void> {
       co_await asio::this_coro::throw_if_cancelled(throws_if_cancelled);
+      co_await asio::post(io, asio::use_awaitable);
       co_await guarded(payments, steps, handler);
     });
     io.restart();

@@ -42,7 +42,10 @@ TEST_CASE_METHOD(Loop, "1,000 coroutines on one thread and a slow store give one
     });
   }
   run([&]() -> asio::awaitable<void> {
-    for (; ended < callers; ++ticks) co_await sleep_for(1ms);
+    while (ended < callers) {
+      co_await sleep_for(1ms);
+      ++ticks;
+    }
   });
 
   CHECK(most_in_flight == callers);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -77,7 +78,7 @@ struct Loop {
       task.error = std::move(error);
       task.ended = true;
     };
-    asio::co_spawn(io, std::move(body), asio::bind_cancellation_slot(task.signal.slot(), end));
+    asio::co_spawn(io, std::move(body), detail::CancelledThrough{task.signal.slot(), end});
     return task;
   }
 

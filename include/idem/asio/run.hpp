@@ -11,7 +11,6 @@
 #include <type_traits>
 #include <utility>
 
-#include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/this_coro.hpp>
@@ -34,6 +33,21 @@ inline bool is_cancelled(const net::cancellation_state& state) noexcept {
   return (state.cancelled() & net::cancellation_type::terminal) != net::cancellation_type::none;
 }
 
+/// A completion handler for `co_spawn` with a cancellation slot. Given `bind_cancellation_slot`, Boost 1.81
+/// may queue the signal, and deliver it after the coroutine is gone.
+template <std::invocable<std::exception_ptr> F>
+struct CancelledThrough {
+  using cancellation_slot_type = net::cancellation_slot;
+
+  CancelledThrough(net::cancellation_slot given, F end) : slot(given), on_end(std::move(end)) {}
+
+  [[nodiscard]] net::cancellation_slot get_cancellation_slot() const noexcept { return slot; }
+  void operator()(std::exception_ptr error) { on_end(std::move(error)); }
+
+  net::cancellation_slot slot;
+  F on_end;
+};
+
 /// `caller` is the state of the coroutine that awaits `co_run`, which the handler cannot reset.
 template <Result T>
 net::awaitable<void> await_handler(std::shared_ptr<CoCall<T>> call, CoBody<T> handler,
@@ -54,6 +68,8 @@ net::awaitable<void> await_handler(std::shared_ptr<CoCall<T>> call, CoBody<T> ha
     error = std::current_exception();
   }
   if (is_cancelled(caller)) call->set_cancelled();
+  // Boost 1.81's co_spawn awaits once more after a coroutine that never suspended, and must not throw then.
+  co_await net::this_coro::throw_if_cancelled(false);
   if (error) std::rethrow_exception(error);
 }
 
@@ -73,7 +89,7 @@ net::awaitable<void> run_and_record(std::shared_ptr<CoCall<T>> call, net::awaita
       }
     };
     const net::any_io_executor marked = HandlerExecutor::within(executor, {call, &call->owner()});
-    net::co_spawn(marked, std::move(handler), net::bind_cancellation_slot(slot, record));
+    net::co_spawn(marked, std::move(handler), CancelledThrough{slot, record});
   };
   co_await net::async_initiate<const net::use_awaitable_t<>&, void(std::exception_ptr)>(start,
                                                                                         net::use_awaitable);
