@@ -38,8 +38,7 @@ TEST_CASE("overlapping batches in any order insert each key once") {
   const DedupKey seen{store.any(), "seen"};
   std::atomic<std::ptrdiff_t> inserted = 0;
   in_parallel(4, [&](int thread) {
-    std::vector<Key> keys;
-    for (int i = 0; i < 1500; ++i) keys.emplace_back(500 * thread + i);
+    std::vector<Key> keys = numbered_keys(500 * thread, 1500);
     std::ranges::shuffle(keys, std::mt19937{static_cast<unsigned>(thread)});
     const std::vector<bool> firsts = seen.insert_many(keys);
     inserted += std::count(firsts.begin(), firsts.end(), true);

@@ -89,6 +89,38 @@ TEST_CASE("MariaDB's snapshot isolation aborts a joined duplicate", "[.mysql]") 
   }
 }
 
+TEST_CASE("a record that a duplicate was told of survives a crash", "[.mysql]") {
+  const std::string how = GENERATE("put", "get", "batch", "joined");
+  CAPTURE(how);
+  const Shop shop;
+  Session app;
+  const std::vector<Write> writes{{"a", absent, "v", 1h}, {"b", absent, "v", 1h}};
+  // This stretches the moment between a commit showing and reaching the disk.
+  admin("SET GLOBAL innodb_flush_log_at_timeout = 2700, GLOBAL innodb_flush_log_at_trx_commit = 0");
+  REQUIRE(shop.any().put_many(writes).at(0).result);
+  admin("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
+
+  if (how == "put") CHECK_FALSE(shop.any().put_if("a", absent, "v", 1h));
+  if (how == "get") CHECK(shop.any().get("a"));
+  if (how == "batch") CHECK_FALSE(shop.any().put_many(writes).at(0).result);
+  if (how == "joined") {
+    app.begin();
+    CHECK_FALSE(shop.visit(app, [](const auto& store, auto* native) {
+      return store.join(native).transaction(0s).put_if("a", absent, "v", 1h);
+    }));
+    app.run("COMMIT");
+  }
+  mysql().restart();
+  CHECK(Session{}.number("SELECT count(*) FROM " + shop.table()) == 2);
+}
+
+TEST_CASE("a read-only transaction can read a new record", "[.mysql]") {
+  Shop shop;
+  REQUIRE(shop.any().put_if("k", absent, "v", 1h));
+  shop.app.run("START TRANSACTION READ ONLY");
+  CHECK(shop.join(shop.app)->get("k"));
+}
+
 TEST_CASE("a table that is not InnoDB is refused", "[.mysql]") {
   const std::string table = new_table_name();
   Session{}.run(fmt::format(

@@ -8,14 +8,15 @@ TEST_CASE("a replay writes no WAL, and a transaction commits once", "[.postgres]
   REQUIRE(shop.transact("k", shop.debiting()).recorded());
   const auto position = [&] { return shop.app.run("SELECT pg_current_wal_insert_lsn()"); };
   // The server logs a little of its own now and then.
-  CHECK(eventually([&] {
+  const auto replays_leave_no_trace = [&] {
     const std::string before = position();
     for (int i = 0; i < 10; ++i) {
       std::ignore = shop.run("k", [] { return 0; });
       std::ignore = shop.transact("k", shop.debiting());
     }
     return position() == before;
-  }));
+  };
+  CHECK(eventually(replays_leave_no_trace));
 
   admin("CREATE EXTENSION pg_walinspect");
   const std::string before = position();

@@ -40,8 +40,7 @@ TEST_CASE("calls take the fewest round trips", "[.outage]") {
   CHECK(trips(plain) == 1);
   CHECK(trips(transacted) == 2 + 2);  // The debit has two statements.
 
-  std::vector<Key> keys;
-  for (int i = 0; i < 10'000; ++i) keys.emplace_back(i);
+  const std::vector<Key> keys = numbered_keys(0, 10'000);
   const DedupKey seen{shop.any(), "seen"};
   const std::size_t batch = trips([&] { std::ignore = seen.insert_many(keys); });
   CHECK(batch == (backend() == Backend::postgres ? 5 : 9));
@@ -58,7 +57,7 @@ TEST_CASE("calls take the fewest round trips", "[.outage]") {
   app.begin();
   const auto joined = [&] { std::ignore = shop.run_joined(app, "joined", [](Session&) { return 1; }); };
   CHECK(trips(joined) == (backend() == Backend::postgres ? 2 : 6));
-  CHECK(trips(joined) == (backend() == Backend::postgres ? 2 : 4));
+  CHECK(trips(joined) == (backend() == Backend::postgres ? 2 : 3));
 }
 
 TEST_CASE("a commit whose reply is lost is found, and not repeated", "[.outage]") {
@@ -188,6 +187,8 @@ TEST_CASE("a user without the right to create gets an error, and works once the 
 TEST_CASE("a server's report of a full disk becomes StoreFull, and replays go on", "[.outage]") {
   Shop shop;
   REQUIRE(shop.transact("earlier", shop.debiting()).recorded());
+  // MariaDB has to write to replay a younger record.
+  shop.app.run(fmt::format("UPDATE {} SET written_at = written_at - 600000000", shop.table()));
   admin(fmt::format(
       fmt::runtime(backend() == Backend::postgres
                        ? "CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE "

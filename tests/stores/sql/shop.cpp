@@ -143,6 +143,13 @@ void Session::begin(const std::string& isolation) {
   run(backend() == Backend::postgres ? "BEGIN ISOLATION LEVEL " + isolation : "BEGIN");
 }
 
+std::vector<Key> numbered_keys(int first, int count) {
+  std::vector<Key> keys;
+  keys.reserve(static_cast<std::size_t>(count));
+  for (int i = 0; i < count; ++i) keys.emplace_back(first + i);
+  return keys;
+}
+
 std::string new_table_name() {
   static int tables = 0;
   return fmt::format("table_{}", ++tables);

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include <idem/idem.hpp>
 #include <idem/stores/mysql.hpp>
@@ -109,6 +110,8 @@ class SqlStore {
   std::string table_;
   std::variant<SqliteStore, PostgresStore, MysqlStore> store_;
 };
+
+std::vector<Key> numbered_keys(int first, int count);
 
 /// A name that no table has yet.
 std::string new_table_name();

@@ -100,9 +100,7 @@ TEST_CASE("writes purge expired rows, a batch at a time") {
   REQUIRE(shop.any().put_if("new:first", absent, "v", forever));
   CHECK(rows("old") == 1200);
 
-  std::vector<Key> keys;
-  for (int i = 0; i < 1000; ++i) keys.emplace_back(i);
-  std::ignore = DedupKey{shop.any(), "seen"}.insert_many(keys);
+  std::ignore = DedupKey{shop.any(), "seen"}.insert_many(numbered_keys(0, 1000));
   REQUIRE(shop.any().put_if("new:last", absent, "v", 1h));
   CHECK(rows("old") == 0);
   CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1002);
@@ -128,8 +126,8 @@ TEST_CASE("a scan crosses pages and brings large values whole") {
   Shop shop{{.max_connections = 1}};
   add_expired_rows(shop, 1500);
   const AnyStore store = shop.any();
-  std::vector<std::string> keys;
-  for (int i = 0; i < 1100; ++i) keys.push_back(fmt::format("old:_{}", i));
+  std::vector<std::string> keys(1100);
+  for (int i = 0; std::string & key : keys) key = fmt::format("old:_{}", i++);
   const std::string large(100'000, 'x');
   std::vector<Write> writes{
       {"old:~large", absent, large, 1h}, {"old;", absent, "beyond", 1h}, {"old:empty", absent, "", 1h}};

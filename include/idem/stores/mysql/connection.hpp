@@ -110,12 +110,13 @@ class Connection {
     if (!owned_) scope_.open();
     PutResult result = call(write, sql::to_column(write.expected), true);
     claim_ = result.version;
-    if (!result) {
-      abandon();
-    } else if (owned_) {
-      scope_.adopt();
-    } else {
+    if (owned_) {
+      if (result) scope_.adopt();
+    } else if (result) {
       scope_.savepoint("SAVEPOINT", "handler");
+    } else {
+      // Not a rollback, which would undo the routine's scratch write.
+      scope_.close();
     }
     return result;
   }
@@ -142,8 +143,16 @@ class Connection {
   void begin_batch() {
     scope_.open();
     scope_.limit_lock_wait(patience_);
+    batch_wrote_ = false;
   }
-  void commit_batch() { scope_.close(); }
+  void commit_batch() {
+    // The duplicates that it reports may not be on disk yet; see the put routine.
+    if (!batch_wrote_) {
+      scope_.run(settings_.schema.add_scratch_row());
+      scope_.run(settings_.schema.drop_scratch_row());
+    }
+    scope_.close();
+  }
 
   sql::Micros now() { return scope_.run(settings_.schema.fill("SELECT {now}")).only_row().integer(0); }
 
@@ -178,6 +187,7 @@ class Connection {
     }
     try {
       run_checking_size(text);
+      batch_wrote_ = true;
       return true;
     } catch (const ServerError& error) {
       if (error.code() != ER_DUP_ENTRY) throw;
@@ -238,6 +248,7 @@ class Connection {
   MYSQL* native_;
   Scope scope_;
   Version claim_;
+  bool batch_wrote_ = false;
 };
 
 }  // namespace idem::detail::mysql

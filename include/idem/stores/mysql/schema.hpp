@@ -21,14 +21,26 @@ class Schema {
 
   [[nodiscard]] const sql::TableName& table() const noexcept { return table_; }
 
+  /// With `drop_scratch_row`, a write that leaves nothing but makes its commit flush the log.
+  [[nodiscard]] std::string add_scratch_row() const {
+    return fmt::format(
+        "INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ({}, '', 0, 0, 0)",
+        table_.full(), scratch_key);
+  }
+  [[nodiscard]] std::string drop_scratch_row() const {
+    return fmt::format("DELETE FROM {} WHERE record_key = {}", table_.full(), scratch_key);
+  }
+
   /// `text` with this table's names and the constants filled in.
   [[nodiscard]] std::string fill(std::string_view text) const {
-    return fmt::format(fmt::runtime(text), fmt::arg("table", table_.full()),
-                       fmt::arg("put", table_.full(put_suffix)),
-                       fmt::arg("finish", table_.full(finish_suffix)), fmt::arg("mark", sql::schema_mark),
-                       fmt::arg("never", sql::never), fmt::arg("key_bytes", max_store_key_bytes),
-                       // NOW() follows the session's time zone, and repeats an hour in autumn.
-                       fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
+    return fmt::format(
+        fmt::runtime(text), fmt::arg("table", table_.full()), fmt::arg("put", table_.full(put_suffix)),
+        fmt::arg("finish", table_.full(finish_suffix)), fmt::arg("mark", sql::schema_mark),
+        fmt::arg("never", sql::never), fmt::arg("grace", default_grace.count()),
+        fmt::arg("add_scratch_row", add_scratch_row()), fmt::arg("drop_scratch_row", drop_scratch_row()),
+        fmt::arg("key_bytes", max_store_key_bytes),
+        // NOW() follows the session's time zone, and repeats an hour in autumn.
+        fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
   }
 
   /// The table, the put routine and the finish routine.
@@ -37,6 +49,9 @@ class Schema {
   }
 
  private:
+  /// No record's key is like it, and no other connection waits for it.
+  static constexpr std::string_view scratch_key = "CONCAT(X'01', CAST(CONNECTION_ID() AS BINARY))";
+
   // Every collation of a text column merges some keys.
   static constexpr std::string_view create_table = R"(CREATE TABLE {table} (
   record_key VARBINARY({key_bytes}) NOT NULL PRIMARY KEY,
@@ -106,6 +121,16 @@ BEGIN
       UPDATE {table} SET written_at = written_at + 1 WHERE record_key = k;
     END IF;
   END put;
+  /* Without a binary log, InnoDB shows a commit before it is on disk, and a crash could take back a row that
+     a duplicate was told of. Committing any write flushes all that came before. */
+  IF NOT applied AND its_expires_at > clock AND clock - its_written_at < {grace} AND NOT @@log_bin THEN
+    IF NOT joined THEN START TRANSACTION READ WRITE; END IF;
+    BEGIN
+      DECLARE CONTINUE HANDLER FOR 1792 BEGIN END; /* The application's transaction is read-only. */
+      {add_scratch_row};
+      {drop_scratch_row};
+    END;
+  END IF;
   SET SESSION innodb_lock_wait_timeout = usual_wait;
   IF NOT joined THEN
     IF applied AND claiming THEN SAVEPOINT idem_handler; ELSE COMMIT; END IF;

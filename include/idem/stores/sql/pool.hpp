@@ -32,6 +32,7 @@ class Pool {
       while ((connection_ = pool.take_idle())) {
         connection_->limit(patience);
         if (connection_->wake()) return;
+        if (patience.spent()) throw StoreError("idem: timed out waiting for the database", Applied::no);
       }
       connection_ = std::make_unique<Connection>(settings..., patience);
     }
