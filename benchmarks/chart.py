@@ -31,7 +31,7 @@ def goal_mark(x: float, y: float) -> str:
 def heading() -> list[str]:
     shapes = [
         text(20, 30, "idem against the best alternative", more='font-size="17" font-weight="600"'),
-        text(20, 50, "The alternative's cost divided by idem's, on a log scale. Right of 1×, idem is ahead.", colour=FAINT),
+        text(20, 50, "Its cost divided by idem's, on a log scale. Right of 1×, idem is ahead.", colour=FAINT),
     ]
     for place, (verdict, colour) in enumerate(COLOURS.items()):
         shapes += [box(20 + 90 * place, 65, 12, 12, colour), text(38 + 90 * place, 75, verdict)]
@@ -62,7 +62,7 @@ def draw(works: list[Work]) -> str:
     bottom = y + 14
     grid = []
     for power in range(lowest, highest + 1):
-        x, label = x_of(2.0**power), f"{2.0**power:.3g}×"
+        x, label = x_of(2.0**power), f"{2**power}×" if power >= 0 else f"1/{2**-power}"
         grid += [box(x - 0.5, TOP + 6, 1, bottom - TOP - 6, RULE if power else FAINT)]
         grid += [text(x, label_y, label, "middle", FAINT) for label_y in (TOP, bottom + 16)]
     height = round(bottom + 30)

@@ -78,12 +78,13 @@ class Work:
     @property
     def best_peer(self) -> str | None:
         peers = [name for name in self.figures if name != "idem"]
-        return min(peers, key=lambda name: self.figures[name].median, default=None)
+        return min(peers, key=lambda name: self.figures[name].median) if peers else None
 
     @property
     def ratio(self) -> float | None:
         """Above 1, idem is ahead."""
-        return self.figures[self.best_peer].median / self.own.median if self.best_peer else None
+        peer = self.best_peer
+        return self.figures[peer].median / self.own.median if peer else None
 
     @property
     def target(self) -> Target | None:

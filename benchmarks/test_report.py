@@ -33,7 +33,7 @@ class ReportTest(unittest.TestCase):
             work_of("SQLite transact, 1 thread: replay", idem=[1], peer=[3]),
             work_of("Redis / DedupKey: insert", idem=[1]),
             work_of("Fingerprint of JSON: 1 KiB", idem=[1]),
-            work_of("Redis, 20000 rows: replay", **{"idem": [1], "empty store": [1]}),
+            work_of("Redis, 20000 rows: replay", **{"idem": [1.0], "empty store": [1.0]}),
         ]
         blocks = {**report.sections(works), "hardware": "Some cores", "chart": "Some bars"}
         self.assertEqual(len(blocks), len(works) + 2)

@@ -23,8 +23,9 @@ def compile_nanoseconds(compiler: str, arguments: list[str], check: bool) -> int
     """Linking is not timed; it serves to `check` that the program works."""
     with tempfile.TemporaryDirectory() as folder:
         code, program = f"{folder}/program.o", f"{folder}/program"
+        command = [compiler, "-std=c++20", f"-I{HERE.parents[1]}/include", "-c", *arguments, "-o", code]
         start = time.perf_counter_ns()
-        subprocess.run([compiler, "-std=c++20", f"-I{HERE.parents[1]}/include", "-c", *arguments, "-o", code], check=True)
+        subprocess.run(command, check=True)
         elapsed = time.perf_counter_ns() - start
         if check:
             subprocess.run([compiler, code, "-lfmt", "-o", program], check=True)

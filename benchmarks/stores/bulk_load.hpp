@@ -85,7 +85,8 @@ inline void load(const Sqlite& database, const Copies& copies) {
     CREATE TEMPORARY TABLE seed AS {seed};
     DELETE FROM idem_records;
     WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})
-    INSERT INTO {table} SELECT prefix || printf('%08x', n * {step}) || '{tail}', {columns} FROM seed CROSS JOIN numbers)");
+    INSERT INTO {table} SELECT prefix || printf('%08x', n * {step}) || '{tail}', {columns}
+      FROM seed CROSS JOIN numbers)");
   const int code = sqlite3_exec(connection.get(), sql.c_str(), nullptr, nullptr, nullptr);
   expect(code == SQLITE_OK, sqlite3_errmsg(connection.get()));
 }

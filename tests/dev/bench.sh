@@ -12,7 +12,8 @@ for word in "$@"; do
   esac
 done
 for part in "${parts[@]}"; do
-  [[ " ${all_parts[*]} " == *" $part "* ]] || fail "bench takes report or any of its parts, not '$part'; see docs/benchmarks.md"
+  [[ " ${all_parts[*]} " == *" $part "* ]] ||
+    fail "bench takes either report or parts (${all_parts[*]:-see docs/benchmarks.md}), not '$part'"
 done
 [[ $effort == full || ${#report_options[@]} == 0 ]] || fail "the figures of a quick run are not fit to write"
 samples=$builds/bench-samples/$effort
@@ -50,24 +51,24 @@ install_npm_peers() {
 }
 
 measure() {
-  local programs=$build/benchmarks
+  local built=$build/benchmarks
   echo "# $("$compiler" --version | sed -n 1p)"
   case $1 in
     memory)
       if [[ $effort == quick ]]; then
-        "$programs/memory/bench_maps" 10000 1
+        "$built/memory/bench_maps" 10000 1
       else
-        "$programs/memory/bench_maps" 10000 5
-        "$programs/memory/bench_maps" 2000000 3
+        "$built/memory/bench_maps" 10000 5
+        "$built/memory/bench_maps" 2000000 3
       fi
       ;;
     redis)
       echo "# Node.js $(node --version)"
-      "$programs/stores/bench_stores" $effort redis "$build/npm"
+      "$built/stores/bench_stores" $effort redis "$build/npm"
       ;;
-    http) "$programs/http/bench_http" $effort benchmarks/http/fresh_keys.lua ;;
+    http) "$built/http/bench_http" $effort benchmarks/http/fresh_keys.lua ;;
     compile) python3 benchmarks/compile/measure.py $effort "$compiler" ;;
-    *) "$programs/stores/bench_stores" $effort "$1" ;;
+    *) "$built/stores/bench_stores" $effort "$1" ;;
   esac
 }
 
