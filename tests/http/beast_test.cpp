@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_future.hpp>
 
 #include "http/adapters.hpp"

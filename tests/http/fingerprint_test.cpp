@@ -91,6 +91,11 @@ TEST_CASE("fields may be reordered, unless they repeat") {
                 {form_print("i[id]=1&i[n]=5"), form_print("i%5Bn%5D=5&i%5Bid%5D=1")}});
 }
 
+TEST_CASE("JSON that is sent with a form's type is not decoded as a form") {
+  CHECK(form_print(R"({"to":"a+b"})") != form_print(R"({"to":"a b"})"));
+  CHECK(form_print(R"(["?a&b&c&d"])") != form_print(R"(["?a&c&b&d"])"));
+}
+
 TEST_CASE("the content type counts, but not its spelling") {
   const auto typed = [](std::string_view type, std::string_view body = "[1]") {
     return print("/", type, body);

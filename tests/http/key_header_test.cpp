@@ -21,6 +21,8 @@ TEST_CASE("keys are read as RFC 9651 strings, or bare") {
 
 TEST_CASE("a malformed key is refused, naming the cause") {
   CHECK_REFUSED(parse_key(""), http::BadRequest, "empty");
+  CHECK_REFUSED(parse_key("k,"), http::BadRequest, "ends in a comma");
+  CHECK_REFUSED(parse_key("k, "), http::BadRequest, "ends in a comma");
   CHECK_REFUSED(parse_key("a,b"), http::BadRequest, "quote a key that holds a comma");
   CHECK_REFUSED(parse_key(R"("k1)"), http::BadRequest, "no closing quote");
   CHECK_REFUSED(parse_key(R"("k1\")"), http::BadRequest, "no closing quote");

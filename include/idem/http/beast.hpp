@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/this_coro.hpp>
 #include <boost/beast/http/message.hpp>
 #include <boost/beast/http/string_body.hpp>
 

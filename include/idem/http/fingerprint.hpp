@@ -98,7 +98,12 @@ inline bool is_json(std::string_view type) noexcept {
 /// A boundary is only spelling, so it is taken out of `type`.
 inline std::optional<Fingerprint> content_fingerprint(const Request& request, Parameterized& type) {
   if (is_json(type.value)) return json_fingerprint(request.body);
-  if (same_name(type.value, form_type)) return form_fingerprint(request.body);
+  if (same_name(type.value, form_type)) {
+    // `curl -d` gives this type to JSON and XML too, where "a+b" is not "a b". A real form escapes these
+    // marks.
+    const bool mislabelled = request.body.find_first_of("\"{<") != std::string_view::npos;
+    return mislabelled ? std::nullopt : form_fingerprint(request.body);
+  }
   if (!same_name(type.value, multipart_type)) return std::nullopt;
   const auto parts = parse_multipart(request.body, Parameterized{type}.take("boundary"));
   if (!parts) return std::nullopt;

@@ -52,6 +52,8 @@ class KeyReader {
  public:
   /// A proxy may have joined several header lines with commas.
   void read(std::string_view value) {
+    // Dropping the comma would make "k," the same key as "k".
+    if (trimmed(value).ends_with(',')) refuse_key("ends in a comma; quote a key that holds one");
     do {
       std::string key = key_in_item(take_item(value, ','));
       if (key_ && *key_ != key)
