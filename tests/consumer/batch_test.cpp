@@ -83,6 +83,7 @@ TEST_CASE("a batch takes one round trip a message, or two for each window claime
   TripCountingStore store;
   std::vector<std::string> ids(100);
   std::vector<idem::Message> messages;
+  messages.reserve(ids.size());
   for (std::string& id : ids) messages.push_back({id = std::to_string(messages.size())});
   int shipped = 0;
   const auto ship = [&](const std::string&) { ++shipped; };

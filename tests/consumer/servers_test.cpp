@@ -45,6 +45,7 @@ void compete(const S& store, const auto& server) {
     for (std::size_t n = 1; n <= count; ++n) ids.push_back(std::to_string(n));
     std::shuffle(ids.begin(), ids.end(), std::mt19937{seed++});
     std::vector<Message> waiting;
+    waiting.reserve(count);
     for (const std::string& id : ids) waiting.push_back({id});
     const bool drained = eventually([&] {
       const std::vector<Message> batch = std::exchange(waiting, {});

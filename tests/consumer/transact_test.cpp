@@ -83,6 +83,7 @@ TEST_CASE_METHOD(Books, "a batch commits in groups") {
   constexpr std::size_t group = Consumer<SqliteStore>::messages_per_transaction;
   std::vector<std::string> ids(2 * group + 1);
   std::vector<Message> messages;
+  messages.reserve(ids.size());
   for (std::string& id : ids) messages.push_back({id = std::to_string(messages.size())});
   const auto answers = credits.transact_many(messages, [&](std::size_t i, auto& tx) {
     CHECK(entries().size() == i / group * group);

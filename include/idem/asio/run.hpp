@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/this_coro.hpp>
@@ -42,7 +43,7 @@ struct CancelledThrough {
   CancelledThrough(net::cancellation_slot given, F end) : slot(given), on_end(std::move(end)) {}
 
   [[nodiscard]] net::cancellation_slot get_cancellation_slot() const noexcept { return slot; }
-  void operator()(std::exception_ptr error) { on_end(std::move(error)); }
+  void operator()(const std::exception_ptr& error) { on_end(error); }
 
   net::cancellation_slot slot;
   F on_end;
