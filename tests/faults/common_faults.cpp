@@ -23,24 +23,34 @@ void outlast_deadlines(Trial& trial) {
   trial.await("calls fail", [&] { return trial.board().errors > errors; });
 }
 
+/// Pauses a worker in the middle of a handler, past its lease. True if a duplicate was told of the doubt.
+static bool pause_handler(Trial& trial, std::size_t victim) {
+  const std::int64_t number = trial.trap_handler(victim);
+  const Request& request = trial.board().request(number);
+  trial.worker(victim).freeze();
+  trial.board().encore = number + 1;
+  std::this_thread::sleep_for(trial.plan().lease + 200ms);
+  const bool doubted = trial.plan().mode == Mode::run && eventually([&] { return request.doubts > 0; }, 2s);
+  trial.free_handler();
+  trial.worker(victim).thaw();
+  trial.await("the paused handler's result is recorded", [&] {
+    if (request.settled == 0) trial.board().encore = number + 1;
+    return request.settled > 0;
+  });
+  return doubted;
+}
+
 Totals pause_workers(Site site, Mode mode) {
   Trial trial{std::move(site), {.mode = mode}};
   trial.excuse_slow_calls();
-  trial.strike(2, [&](std::size_t victim) {
-    const std::int64_t number = trial.trap_handler(victim);
-    Request& request = trial.board().request(number);
-    trial.worker(victim).freeze();
-    trial.board().encore = number + 1;
-    std::this_thread::sleep_for(trial.plan().lease + 200ms);
-    // A paused worker may hold SQLite's lock, and then nobody else gets far enough to meet the doubt.
-    if (mode == Mode::run) (void)eventually([&] { return request.doubts > 0; }, 3s);
-    trial.free_handler();
-    trial.worker(victim).thaw();
-    trial.await("the paused handler's result is recorded", [&] {
-      if (request.settled == 0) trial.board().encore = number + 1;
-      return request.settled > 0;
-    });
-  });
+  bool doubted = false;
+  const auto pause = [&](std::size_t victim) { doubted = pause_handler(trial, victim) || doubted; };
+  trial.strike(2, pause);
+  // A paused worker may hold a lock of the database, and then no duplicate gets as far as the doubt.
+  for (int tries = 0; mode == Mode::run && !doubted; ++tries) {
+    if (tries == 20) throw std::runtime_error("a paused handler never left its key in doubt");
+    trial.strike(1, pause);
+  }
   return trial.finish();
 }
 
