@@ -71,6 +71,9 @@ class CoCall {
   [[nodiscard]] Workers::Pools& pools() const noexcept { return pools_; }
   [[nodiscard]] BlockingPool::LaneId lane() const noexcept { return request_.ledger.get(); }
 
+  /// A store in this process answers sooner than a thread could be woken to ask it.
+  [[nodiscard]] bool store_blocks() const noexcept { return !request_.ledger->in_place(); }
+
   /// Blocks. One look at the key, which gives a claim, an outcome, or a reason to look again.
   void bid() {
     if (std::exchange(looked_, true)) {

@@ -83,6 +83,7 @@ net::awaitable<void> run_and_record(std::shared_ptr<CoCall<T>> call, net::awaita
     const auto caller = std::make_shared<Suspended<Continuation>>(std::move(continuation));
     const auto record = [call, caller](const std::exception_ptr& error) {
       const auto job = [call, caller, error] { caller->resume_after([&] { call->end(error); }); };
+      if (!call->store_blocks()) return job();
       try {
         call->pools().endings.post(call->lane(), job);
       } catch (const std::system_error&) {
@@ -101,12 +102,16 @@ net::awaitable<Outcome<T>> co_run(CoRequest request, CoBody<T> handler) {
   const net::any_io_executor executor = co_await net::this_coro::executor;
   const net::cancellation_state cancellation = co_await net::this_coro::cancellation_state;
   const auto call = std::make_shared<CoCall<T>>(std::move(request), executor);
-  const std::function<void()> bid = [call] { call->bid(); };
   for (;;) {
     // Asio makes this check itself, unless the caller has turned it off.
     if (is_cancelled(cancellation)) std::rethrow_exception(cancellation_error());
-    net::awaitable<void> look = offload(call->pools().claims, call->lane(), OnCancel::leave, bid);
-    co_await std::move(look);
+    if (call->store_blocks()) {
+      net::awaitable<void> look =
+          offload(call->pools().claims, call->lane(), OnCancel::leave, [call] { call->bid(); });
+      co_await std::move(look);
+    } else {
+      call->bid();
+    }
     if (!call->waiting()) break;
     net::steady_timer pause{executor, call->next_pause()};
     co_await pause.async_wait(net::use_awaitable);
