@@ -110,6 +110,7 @@ TEST_CASE("exit in a handler", "[.]") {
 
 TEST_CASE("exit with static claims that renew", "[.]") {
   static std::vector<Begun<void>> older_than_the_scheduler;
+  older_than_the_scheduler.reserve(200);
   const testing::FaultyStore counted{MemoryStore{}};
   for (int key = 0; key < 200; ++key) {
     older_than_the_scheduler.push_back(RequestIdRegistry{counted, "pay", {.lease = 1ms}}.begin(key));

@@ -41,7 +41,7 @@ struct Node {
     const auto address = reinterpret_cast<std::uintptr_t>(this);
     const auto line = [&](std::uintptr_t offset) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the node, where no pointer may be formed
-      IDEM_PREFETCH(reinterpret_cast<const void*>(address + offset));
+      IDEM_PREFETCH(reinterpret_cast<const char*>(address + offset));
     };
     line(64), line(128), line(192), line(240);
   }

@@ -56,6 +56,7 @@ inline void in_parallel(std::size_t count, const std::function<void(std::size_t)
   {
     std::atomic<bool> go{false};
     std::vector<std::jthread> threads;
+    threads.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
       threads.emplace_back([&, index](const std::stop_token& unwinding) {
         while (!go && !unwinding.stop_requested()) std::this_thread::yield();
