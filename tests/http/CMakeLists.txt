@@ -3,3 +3,5 @@ idem_add_test(http_test
                       adapters_test.cpp token_test.cpp transaction_test.cpp httplib_test.cpp beast_test.cpp
                       manual.cpp
               LIBRARIES idem::httplib idem::beast idem::sqlite idem_test_support LABELS threads)
+# ThreadSanitizer does not know the fences in Asio, which idem does not rely on.
+target_compile_options(http_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)

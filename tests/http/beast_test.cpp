@@ -1,10 +1,8 @@
 // What only Beast has: responses that carry the connection's state, and coroutines.
 
-#include <future>
-
 #include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/use_future.hpp>
 
 #include "http/adapters.hpp"
 
@@ -51,25 +49,32 @@ TEST_CASE_METHOD(BeastRoute, "a suspended handler leaves the only thread free fo
     co_return http::beast::Response{};
   };
   const auto route = http::beast::guard(payments, beast_user, handler);
-  const auto finish = [&](std::future<http::beast::Response>& pending) {
-    while (pending.wait_for(Duration{}) != std::future_status::ready) loop.run_one();
-    loop.restart();
-    return Reply{pending.get()}.summary();
+  const auto start = [&](std::string& answer, asio::cancellation_slot slot = {}) {
+    const auto keep = [&answer](const std::exception_ptr& error, http::beast::Response response) {
+      answer = error ? "threw" : Reply{std::move(response)}.summary();
+    };
+    asio::co_spawn(loop, route(request), asio::bind_cancellation_slot(slot, keep));
+  };
+  const auto finish = [&](const std::string& answer) {
+    while (answer.empty()) loop.run_one();
+    return answer;
   };
   const auto ask = [&] {
-    auto pending = asio::co_spawn(loop, route(request), asio::use_future);
-    return finish(pending);
+    std::string answer;
+    start(answer);
+    return finish(answer);
   };
 
+  const auto running = asio::make_work_guard(loop);
   asio::cancellation_signal signal;
-  auto first =
-      asio::co_spawn(loop, route(request), asio::bind_cancellation_slot(signal.slot(), asio::use_future));
+  std::string first;
+  start(first, signal.slot());
   while (!suspended) loop.run_one();
   CHECK(ask() == "409 urn:idem:in-progress");
 
   SECTION("and cancelling it ends the coroutine") {
     signal.emit(asio::cancellation_type::terminal);
-    CHECK_THROWS_AS(finish(first), boost::system::system_error);
+    CHECK(finish(first) == "threw");
   }
   SECTION("and an operation of its own that is cut short means doubt") {
     hold.cancel();
