@@ -1,10 +1,12 @@
 #include "support/process.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
+#include <string_view>
 
 #include <fcntl.h>
 #include <grp.h>
@@ -40,12 +42,22 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
   return pointers;
 }
 
+/// Each name appears once, since programs disagree on which of two values counts.
+std::vector<std::string> with_inherited(std::vector<std::string> variables) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view inherited = *entry;
+    const auto same_name = [name = inherited.substr(0, inherited.find('=') + 1)](
+                               const std::string& variable) { return variable.starts_with(name); };
+    if (std::ranges::none_of(variables, same_name)) variables.emplace_back(inherited);
+  }
+  return variables;
+}
+
 /// Starts a program in the process group `group`, or in a new one if that is zero.
 pid_t spawn(std::vector<std::string> command, const ProcessOptions& options, int input, pid_t group) {
   const Descriptor log{checked(open(options.log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0644), "open")};
   const std::optional<Account> account = account_to_become(options.user);
-  std::vector<std::string> variables = options.environment;
-  for (char** variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  std::vector<std::string> variables = with_inherited(options.environment);
   const std::vector<char*> arguments = null_terminated(command);
   const std::vector<char*> environment = null_terminated(variables);
 

@@ -38,7 +38,7 @@ std::string find_program(const std::string& name, const std::string& package);
 struct ProcessOptions {
   std::filesystem::path log{};             ///< Output is appended here. By default, to a temporary file.
   std::string user{};                      ///< Whom to run as when the tests run as root, such as "nobody".
-  std::vector<std::string> environment{};  ///< Further NAME=value pairs.
+  std::vector<std::string> environment{};  ///< NAME=value pairs to add or replace.
   int stop_signal = SIGKILL;               ///< What the destructor sends.
 };
 

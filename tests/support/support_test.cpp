@@ -48,7 +48,7 @@ struct EchoServer {
 };
 
 TEST_CASE("a command's output and exit code come back") {
-  const auto finished = run({"/bin/sh", "-c", "echo $WORD; exit 3"}, {.environment = {"WORD=hello"}});
+  const auto finished = run({"/bin/sh", "-c", "echo $PATH; exit 3"}, {.environment = {"PATH=hello"}});
   CHECK(finished.exit_code == 3);
   CHECK(finished.output == "hello\n");
   CHECK_THROWS_WITH(run_checked({"/bin/sh", "-c", "echo broken >&2; false"}), ContainsSubstring("broken"));
