@@ -30,6 +30,9 @@ if(NOT MSVC)
   # g++ takes the sources of a unity build for headers, and warns of their unnamed namespaces.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  add_compile_options(-Wno-error=maybe-uninitialized) # said of an empty std::optional, when optimizing
+endif()
 
 # A missing dependency is an error only for a folder that links it.
 _idem_component(idem)

@@ -3,8 +3,9 @@ need test matrix
 
 legs=(gcc clang newest newest23 windows aarch64 vcpkg)
 
+# all_tests <further target>...
 all_tests() {
-  compile idem_headers tested
+  compile tested "$@"
   check -LE 'prove|tooling'
 }
 
@@ -28,12 +29,12 @@ leg_gcc() {
 
 leg_clang() {
   configure clang -DCMAKE_CXX_COMPILER=clang++-19 "$@"
-  all_tests
+  all_tests idem_headers
 }
 
 leg_newest() {
   configure_newest newest -DCMAKE_CXX_STANDARD=20 "$@"
-  all_tests
+  all_tests idem_headers
 }
 
 leg_newest23() {
