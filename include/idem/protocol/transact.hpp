@@ -8,6 +8,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -56,6 +57,7 @@ class TransactedCall {
         if (auto outcome = try_once()) return std::move(*outcome);
       } catch (const StoreError& error) {
         if (handler_threw_) throw;
+        if (refused_commit_) record_refused_commit();
         // Only the application can restart a transaction of its own.
         const bool curable =
             !JoinedStore<S> && (unconfirmed_ || holds<TransactionAborted>(std::current_exception()));
@@ -91,6 +93,10 @@ class TransactedCall {
     Holder holder{inside, key_, fingerprint_, call_, {.in_transaction = true}};
     Bid bid{holder};
     bid_once(bid);
+    if (refused_commit_) {
+      if (bid.claimed()) undo(transaction, holder, true, *refused_commit_);
+      return std::nullopt;
+    }
     if (bid.claimed()) {
       // The key was free, so an unanswered commit has been rolled back.
       unconfirmed_.reset();
@@ -116,11 +122,23 @@ class TransactedCall {
     try {
       outside_.reporting(holder.key(), [&] { transaction.commit(proposal.write); });
     } catch (const StoreError& error) {
-      if (error.may_have_applied())
+      if (error.may_have_applied()) {
         unconfirmed_.emplace(Unconfirmed{holder.owner(), std::move(value), outside_.now() + patience});
+      } else if (!holds<TransactionAborted>(std::current_exception())) {
+        refused_commit_ = error.what();
+      }
       throw;
     }
     return {report_success(holder, result, true, Status::executed), std::move(value)};
+  }
+
+  /// A commit that the handler spoilt took the claim with it, and its failure would go uncounted for ever.
+  void record_refused_commit() {
+    try {
+      try_once();
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): reported already, and the caller needs the first
+    }
   }
 
   ValueOf<T> call_body(Tx& transaction, Holder& holder, Attempt& attempt) {
@@ -157,6 +175,8 @@ class TransactedCall {
   Body& body_;
   Duration deadline_ = plus(outside_.now(), call_.wait.value_or(outside_.settings().wait));
   std::optional<Unconfirmed> unconfirmed_;
+  /// Why the commit was refused. From then on, `try_once` only records that.
+  std::optional<std::string> refused_commit_;
   bool handler_threw_ = false;
 };
 

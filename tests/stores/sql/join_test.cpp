@@ -64,7 +64,7 @@ TEST_CASE("a joined handler's failure is undone even if the application swallows
   CHECK(shop.balance(1) == 100);
   CHECK(shop.balance(2) == 90);
   CHECK(shop.state("k") == RecordState::failed);
-  CHECK_FALSE(shop.state("other"));
+  CHECK(shop.state("other") == RecordState::failed);
 }
 
 TEST_CASE("a joined duplicate gets in_progress and leaves the transaction usable") {

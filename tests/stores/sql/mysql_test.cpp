@@ -95,8 +95,11 @@ TEST_CASE("a record that a duplicate was told of survives a crash", "[.mysql]") 
   const Shop shop;
   Session app;
   const std::vector<Write> writes{{"a", absent, "v", 1h}, {"b", absent, "v", 1h}};
-  // This stretches the moment between a commit showing and reaching the disk.
-  admin("SET GLOBAL innodb_flush_log_at_timeout = 2700, GLOBAL innodb_flush_log_at_trx_commit = 0");
+  // This stretches the moment between a commit showing and reaching the disk. With a binary log there is
+  // none.
+  admin(
+      "SET GLOBAL innodb_flush_log_at_timeout = 2700, GLOBAL innodb_flush_log_at_trx_commit = IF(@@log_bin, "
+      "1, 0)");
   REQUIRE(shop.any().put_many(writes).at(0).result);
   admin("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
 

@@ -65,7 +65,7 @@ TEST_CASE("a handler that leaves results unread commits nothing", "[.postgres]")
   CHECK(shop.transact("k", shop.debiting(), {.wait = patience}).value() == 90);
 }
 
-TEST_CASE("a deferred constraint that fails the commit leaves no record", "[.postgres]") {
+TEST_CASE("a deferred constraint that fails the commit is recorded as a failure", "[.postgres]") {
   Shop shop;
   shop.app.run(
       fmt::format("UPDATE {0} SET balance = 90 WHERE id = 2; ALTER TABLE {0} ADD UNIQUE (balance) DEFERRABLE "
@@ -73,7 +73,7 @@ TEST_CASE("a deferred constraint that fails the commit leaves no record", "[.pos
                   shop.accounts));
   CHECK_THAT(store_error_of([&] { std::ignore = shop.transact("k", shop.debiting()); }),
              ContainsSubstring("no: ") && ContainsSubstring("23505"));
-  CHECK_FALSE(shop.state("k"));
+  CHECK(shop.state("k") == RecordState::failed);
 }
 
 TEST_CASE("libpq's TLS parameters apply", "[.postgres]") {

@@ -130,7 +130,7 @@ TEST_CASE("threads share commits, and one that breaks the transaction harms no o
   });
   CHECK(refused == each / 8);
   CHECK(shop.balance() == 100 - 10 * 8 * each);
-  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1 + 11 * each);
+  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1 + 11 * each + refused);
   CHECK(commits < (8 + 2 * 3) * each);
 }
 

@@ -64,6 +64,7 @@ TEST_CASE("a handler that swallows a failed statement is not recorded as done") 
   };
   CHECK_THAT(store_error_of([&] { std::ignore = shop.transact("k", careless); }),
              ContainsSubstring("no: ") && ContainsSubstring("nowhere"));
+  CHECK(shop.state("k") == RecordState::failed);
   CHECK(shop.balance() == 100);
   CHECK(shop.transact("k", shop.debiting()).value() == 90);
 }

@@ -30,7 +30,7 @@ class ConnectionLost : public StoreError {
 
 [[noreturn]] inline void throw_swallowed_failure(std::string_view cause) {
   throw StoreError(fmt::format("idem: the handler returned although its statement failed, so its writes are "
-                               "undone and nothing is recorded: {}",
+                               "undone: {}",
                                trimmed(cause)),
                    Applied::no);
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <exception>
 #include <future>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include <idem/stores/sql/source.hpp>
@@ -13,6 +13,22 @@
 #include <idem/stores/sqlite/connection.hpp>
 
 namespace idem::detail::sqlite {
+
+/// How a shared transaction ended. Each thread makes an exception of its own from it.
+struct GroupEnd {
+  enum class Kind { committed, rolled_back, full, refused, unknown };
+
+  void throw_unless_committed() const {
+    if (kind == Kind::committed) return;
+    if (kind == Kind::rolled_back)
+      throw TransactionAborted("idem: SQLite rolled back a transaction that this call shared");
+    if (kind == Kind::full) throw StoreFull(cause);
+    throw StoreError(cause, kind == Kind::refused ? Applied::no : Applied::maybe);
+  }
+
+  Kind kind;
+  std::string cause{};
+};
 
 /// A store's one writing connection, which commits for several threads at once. They take turns in one open
 /// transaction; whoever finds nobody waiting commits it, and none of them returns before that.
@@ -42,13 +58,13 @@ class Writer {
       if (committed_.wait_for(timeout_) == std::future_status::timeout) {
         throw StoreError("idem: SQLite: timed out waiting for a commit that is shared with a slow handler");
       }
-      committed_.get();
+      committed_.get().throw_unless_committed();
     }
 
    private:
     Writer& writer_;
     Duration timeout_;
-    std::shared_future<void> committed_;
+    std::shared_future<GroupEnd> committed_;
     bool over_ = false;
   };
 
@@ -59,8 +75,8 @@ class Writer {
   struct Group {
     Group() {}  // NOLINT(modernize-use-equals-default): clang cannot default it before Writer is complete.
 
-    std::promise<void> outcome{};
-    std::shared_future<void> committed = outcome.get_future().share();
+    std::promise<GroupEnd> outcome{};
+    std::shared_future<GroupEnd> committed = outcome.get_future().share();
     sql::Instant began = sql::steady_now();
     bool has_plain_writes = false;
   };
@@ -68,7 +84,7 @@ class Writer {
   /// An older group takes no more members, so slow handlers commit one by one.
   static constexpr Duration gathering_time = std::chrono::milliseconds{5};
 
-  std::shared_future<void> enter(const sql::Patience& patience, sql::Purpose purpose) {
+  std::shared_future<GroupEnd> enter(const sql::Patience& patience, sql::Purpose purpose) {
     const sql::Instant arrived = sql::steady_now();
     // A queue that moves is no reason to give up before the deadline.
     const auto give_up = [&] {
@@ -101,15 +117,22 @@ class Writer {
   }
 
   void end_group() noexcept {
-    try {
-      if (!intact()) throw TransactionAborted("idem: SQLite rolled back a transaction that this call shared");
-      connection_->run("COMMIT");
-      group_->outcome.set_value();
-    } catch (...) {
-      roll_back();
-      group_->outcome.set_exception(std::current_exception());
-    }
+    sql::attempt([&] { group_->outcome.set_value(commit()); });
+    roll_back();
     group_.reset();
+  }
+
+  GroupEnd commit() {
+    using enum GroupEnd::Kind;
+    if (!intact()) return {rolled_back};
+    try {
+      connection_->run("COMMIT");
+      return {committed};
+    } catch (const StoreFull& error) {
+      return {full, error.what()};
+    } catch (const StoreError& error) {
+      return {error.may_have_applied() ? unknown : refused, error.what()};
+    }
   }
 
   [[nodiscard]] bool intact() const noexcept {
