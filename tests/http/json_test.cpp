@@ -146,7 +146,7 @@ class Documents {
       items.push_back((value.is_object() ? spell(item.key()) + ":" : "") + spell(item.value()));
     if (value.is_object()) std::shuffle(items.begin(), items.end(), random_);
     std::string inside;
-    for (const std::string& item : items) inside += (inside.empty() ? "" : space + ",") + item;
+    for (const std::string& item : items) inside.append(inside.empty() ? "" : space + ",").append(item);
     return value.is_object() ? '{' + inside + space + '}' : '[' + inside + space + ']';
   }
 
@@ -154,7 +154,7 @@ class Documents {
     if (value.is_structured() && !value.empty() && below(4) != 0) {
       const auto item = std::next(value.begin(), static_cast<std::ptrdiff_t>(below(value.size())));
       if (below(4) != 0) return change(*item);
-      Json moved = *item;
+      const Json moved = std::move(*item);
       value.erase(item);
       if (value.is_object()) value[text()] = moved;
       if (value.is_array()) value.push_back(moved);

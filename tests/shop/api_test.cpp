@@ -34,9 +34,9 @@ struct Visit {
 
 void check_checkout(const Shop& shop) {
   const std::vector<Visit> visits{Visit{shop}, Visit{shop}};
-  std::vector<std::future<httplib::Response>> clicks;
-  for (std::size_t i = 0; i < 4; ++i)
-    clicks.push_back(std::async(std::launch::async, [&, i] { return visits[i % 2].order("2"); }));
+  std::vector<std::future<httplib::Response>> clicks(4);
+  for (std::size_t i = 0; i < clicks.size(); ++i)
+    clicks[i] = std::async(std::launch::async, [&, i] { return visits[i % 2].order("2"); });
   std::set<std::string> pages;
   for (auto& click : clicks) {
     const httplib::Response confirmation = click.get();

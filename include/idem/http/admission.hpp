@@ -36,19 +36,23 @@ namespace detail {
 
 [[noreturn]] inline void refuse_caller() { throw BadRequest(ProblemKind::no_caller, ""); }
 
+/// The caller that `caller_of` named, as a key's part. It may view its argument.
 template <KeyPart Caller>
-const Caller& known(const Caller& caller) {
+auto known(const Caller& caller) {
   if constexpr (idem::detail::Text<Caller>) {
-    if (idem::detail::text_of(caller).empty()) refuse_caller();
+    const std::string_view name = idem::detail::text_of(caller);
+    if (name.empty()) refuse_caller();
+    return name;
+  } else {
+    return caller;
   }
-  return caller;
 }
 template <KeyPart Caller>
-const Caller& known(const std::optional<Caller>& caller) {
+auto known(const std::optional<Caller>& caller) {
   if (!caller) refuse_caller();
   return known(*caller);
 }
-inline const Anyone& known(const Anyone& caller) { return caller; }
+inline Anyone known(Anyone caller) { return caller; }
 
 /// A public key has one part and a caller's key has more, so the two never meet.
 inline Key scoped(Anyone /*caller*/, std::string_view key) { return {key}; }

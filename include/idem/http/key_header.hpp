@@ -29,7 +29,9 @@ inline std::string unquoted_key(std::string_view item) {
   if (!after.empty() && !after.starts_with(';')) refuse_key("has text after its closing quote");
   std::string key;
   for (std::size_t i = 1; i < end; ++i) {
-    if (item[i] == '\\' && item[++i] != '\\' && item[i] != '"')
+    const bool escaped = item[i] == '\\';
+    if (escaped) ++i;
+    if (escaped && item[i] != '\\' && item[i] != '"')
       refuse_key("has a backslash that escapes neither a quote nor a backslash");
     key += item[i];
   }

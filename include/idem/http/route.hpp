@@ -48,7 +48,7 @@ class Exchange {
     try {
       const auto named = name_caller();
       try {
-        const auto& caller = known(named);
+        const auto caller = known(named);
         std::optional<std::string> key = key_of<P>(request, options_);
         if (!key && needs_claim) key = Token::random().str();
         if (key) ticket_.emplace(caller, *key, request, options_);
