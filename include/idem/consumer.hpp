@@ -50,7 +50,7 @@ class Consumer {
 
   /// Keeps its records under `policy`, a DedupKey or a RequestIdRegistry.
   template <class P>
-    requires std::same_as<P, DedupKey<S>> || std::same_as<P, RequestIdRegistry<S>>
+    requires std::convertible_to<P, DedupKey<S>> || std::convertible_to<P, RequestIdRegistry<S>>
   explicit Consumer(const P& policy, const ConsumerOptions& options = {})
       : calls_(policy.ledger()), options_(options) {
     if (options.max_attempts == 0) throw InvalidArgument("idem: max_attempts must be positive");

@@ -119,8 +119,7 @@ class Retries {
 namespace detail {
 
 inline TryResult result_of(const std::exception_ptr& error) noexcept {
-  if (holds<NotSent>(error)) return TryResult::not_applied;
-  return holds<InvalidArgument>(error) ? TryResult::refused : TryResult::unknown;
+  return holds<NotSent>(error) ? TryResult::not_applied : TryResult::unknown;
 }
 
 /// Pauses and gives true if there is to be another try.

@@ -118,7 +118,7 @@ TEST_CASE("under any faults, batches acknowledge just the messages that took eff
   for (int write = 0; write < 100; ++write)
     inbox.store.on_write(random() % 2 == 0 ? Fault::none : static_cast<Fault>(random() % 5));
 
-  std::map<std::string_view, int> effects;
+  std::map<std::string, int> effects;
   std::vector<Message> waiting = messages_named({"a", "b", "a", "c", "d", "d", "e", "f", "g", "b"});
   for (int round = 0; !waiting.empty(); ++round) {
     REQUIRE(round < 200);

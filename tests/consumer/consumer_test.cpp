@@ -200,4 +200,24 @@ TEST_CASE("competing consumers share the cap, and acknowledge nothing early") {
   CHECK(std::count(starts.begin(), starts.end(), 3) == count);
 }
 
+TEST_CASE("a message owns its id") {
+  const Consumer<> orders{DedupKey{MemoryStore{}, "orders"}};
+  std::vector<Message> messages;
+  for (const int number : {1, 2, 3}) messages.push_back({std::to_string(number)});
+  for (const Message& message : messages) CHECK(orders.handle(message, succeed).reason() == Reason::executed);
+}
+
+TEST_CASE("a bad message that wraps doubt stays in doubt") {
+  const Consumer orders{DedupKey{MemoryStore{}, "orders"}};
+  const auto wrapping = [] {
+    try {
+      time_out();
+    } catch (const OutcomeUnknown&) {
+      std::throw_with_nested(BadMessage{"cannot be charged"});
+    }
+  };
+  CHECK(orders.handle({"m1"}, wrapping).reason() == Reason::in_doubt);
+  CHECK(orders.handle({"m1"}, must_not_run).reason() == Reason::in_doubt);
+}
+
 }  // namespace idem::test

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <idem/core/fingerprint.hpp>
 #include <idem/core/key.hpp>
 
 #include "support/calls.hpp"
@@ -78,6 +79,17 @@ TEST_CASE("different parts never spell one key, and every key reads back", "[P8]
     REQUIRE(Key::parse(text).parts() == parts);
     REQUIRE(text.find_first_not_of(detail::conformance::key_alphabet()) == std::string::npos);
   }
+}
+
+TEST_CASE("an enum is its number, and a full array of characters is not read past its end") {
+  enum class Region : char { north = 7 };
+  CHECK(Key{Region::north} == Key{7});
+  const struct {
+    char id[4] = {'A', 'B', 'C', 'D'};
+    char next[2] = "1";
+  } packet;
+  CHECK(Key{packet.id} == Key{"ABCD"});
+  CHECK(fingerprint(packet.id) == fingerprint("ABCD"));
 }
 
 }  // namespace idem::test

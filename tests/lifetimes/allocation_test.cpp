@@ -155,7 +155,7 @@ TEST_CASE_METHOD(ShortOfMemory, "without memory, a lock is freed by its lease at
   const LeaseLock<> jobs{store, "jobs", manual(LockOptions{.min_hold = 1s})};
   at_every_allocation(
       [&](const Key& key) { static_cast<void>(jobs.with_lock(key, [&] { scheduler.advance(20s); })); },
-      [&](const Key& key) { CHECK(jobs.lock_for(key, 31s)); });
+      [&](const Key& key) { CHECK(jobs.lock_for(key, 31s).has_value()); });
 }
 
 TEST_CASE_METHOD(ShortOfMemory, "a lease outlasts a scheduler that was short of memory", "[P3]") {

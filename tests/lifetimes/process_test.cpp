@@ -135,9 +135,24 @@ TEST_CASE("exit in an event hook", "[.]") {
   std::this_thread::sleep_for(patience);
 }
 
+TEST_CASE("exit while a static thread still holds a lock", "[.]") {
+  static const testing::FaultyStore counted{MemoryStore{}};
+  static std::atomic<bool> holding{false};
+  static std::jthread drained_at_exit;
+  drained_at_exit = std::jthread{[](const std::stop_token& exiting) {
+    const auto held = LeaseLock{counted, "jobs", {.lease = 3s}}.try_lock("job");
+    holding = true;
+    while (!exiting.stop_requested()) std::this_thread::sleep_for(1ms);
+    const auto writes = counted.writes();
+    if (!eventually([&] { return counted.writes() > writes; })) std::_Exit(1);
+  }};
+  if (eventually([] { return holding.load(); })) leave();
+}
+
 TEST_CASE("a process exits cleanly with renewals pending") {
-  const std::string way = GENERATE("exit in a handler", "exit with static claims that renew",
-                                   "exit in a stop callback", "exit in an event hook");
+  const std::string way =
+      GENERATE("exit in a handler", "exit with static claims that renew", "exit in a stop callback",
+               "exit in an event hook", "exit while a static thread still holds a lock");
   Process process{{THIS_PROGRAM, way}};
   INFO(way);
   REQUIRE(eventually([&] { return !process.running(); }, 20s));

@@ -75,7 +75,7 @@ TEST_CASE_METHOD(ManualTime, "a release that the store misses is no error, and t
   CHECK_FALSE(held->release());
   CHECK(events.count(EventKind::not_recorded) == 1);
   network.end_outage();
-  CHECK(jobs.lock_for("job", 31s));
+  CHECK(jobs.lock_for("job", 31s).has_value());
 }
 
 TEST_CASE_METHOD(ManualTime, "a thread waits out its own lock after a failed release", "[schedule12]") {
@@ -88,7 +88,14 @@ TEST_CASE_METHOD(ManualTime, "a thread waits out its own lock after a failed rel
 TEST_CASE_METHOD(ManualTime, "bad lock options are refused by name") {
   CHECK_REFUSED(LeaseLock<>(store, "jobs", {.lease = 0s}), InvalidArgument, "lease");
   CHECK_REFUSED(LeaseLock<>(store, "jobs", {.min_hold = -1s}), InvalidArgument, "min_hold");
-  CHECK_REFUSED(LeaseLock<>(store, "jobs").lock_for("job", -1s), InvalidArgument, "wait");
+}
+
+TEST_CASE("lock_for takes any duration, and one that is over is a single try") {
+  const LeaseLock jobs{MemoryStore{}, "jobs"};
+  const auto held = jobs.lock_for("job", std::chrono::hours::max());
+  CHECK(held);
+  CHECK(!jobs.lock_for("job", 1500ns));
+  CHECK(!jobs.lock_for("job", -1s));
 }
 
 }  // namespace idem::test

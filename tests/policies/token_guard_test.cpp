@@ -125,4 +125,13 @@ TEST_CASE_METHOD(Tokens, "bad token options are refused by name") {
   CHECK_REFUSED(with({.codes = {.lockout = 0s}}), InvalidArgument, "lockout");
 }
 
+TEST_CASE("forget_code ends a lockout") {
+  const TokenGuard sign_in{MemoryStore{}, "sign-in", {.codes = {.max_guesses = 1}}};
+  const std::string code = sign_in.issue_code("ann");
+  CHECK(sign_in.verify_code("ann", "wrong").status() == TokenStatus::wrong_code);
+  CHECK(sign_in.verify_code("ann", code).status() == TokenStatus::too_many_guesses);
+  CHECK(sign_in.forget_code("ann"));
+  CHECK(sign_in.verify_code("ann", sign_in.issue_code("ann")));
+}
+
 }  // namespace idem::test

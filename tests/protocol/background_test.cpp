@@ -109,4 +109,24 @@ TEST_CASE("completions that race with renewals are all recorded", "[schedule6]")
   CHECK(payments.list({.states = {RecordState::done}}).size() == 400);
 }
 
+TEST_CASE("a hook that blocks on one lost lease holds up no other policy's renewals") {
+  std::atomic<bool> blocking{false};
+  std::atomic<bool> released{false};
+  const auto slow_hook = [&](const Event& event) {
+    if (event.kind != EventKind::lease_lost) return;
+    blocking = true;
+    released.wait(false);
+  };
+  const testing::FaultyStore broken{MemoryStore{}};
+  const testing::FaultyStore healthy{MemoryStore{}};
+  const auto lost = LeaseLock{broken, "jobs", {.lease = 60ms, .on_event = slow_hook}}.try_lock("job");
+  const auto kept = LeaseLock{healthy, "jobs", {.lease = 3s}}.try_lock("job");
+  broken.begin_outage();
+  CHECK(eventually([&] { return blocking.load(); }));
+  const auto writes = healthy.writes();
+  CHECK(eventually([&] { return healthy.writes() > writes; }));
+  released = true;
+  released.notify_all();
+}
+
 }  // namespace idem::test

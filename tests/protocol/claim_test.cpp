@@ -73,4 +73,15 @@ TEST_CASE_METHOD(ManualTime, "complete_many gives each claim the ending that com
   CHECK(payments.run("far too large", effect).status() == Status::not_replayable);
 }
 
+TEST_CASE_METHOD(ManualTime,
+                 "a claim that has already ended does not cost the rest of its batch their results") {
+  const auto payments = registry();
+  std::vector<Completion<int>> completions;
+  completions.push_back({*payments.begin<int>("ended").claim, 1});
+  completions.push_back({*payments.begin<int>("open").claim, 2});
+  completions.front().claim.fail();
+  CHECK_REFUSED(payments.complete_many(std::move(completions)), InvalidArgument, "already ended");
+  CHECK(payments.begin<int>("open").outcome->value() == 2);
+}
+
 }  // namespace idem::test

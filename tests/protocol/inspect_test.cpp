@@ -88,4 +88,13 @@ TEST_CASE_METHOD(ManualTime, "forget frees a key for any request") {
   CHECK(registry().run("k", fingerprint("other"), effect).value() == "run 2");
 }
 
+TEST_CASE("a running record is as old as its attempt, however lately it was renewed") {
+  RecordInfo stuck{.key = "k", .state = RecordState::processing, .age = 1s, .holder = "host:1"};
+  stuck.since = std::chrono::system_clock::now() - 10min;
+  CHECK(detail::passes(stuck, {.min_age = 5min}));
+  CHECK_FALSE(detail::passes(stuck, {.min_age = 15min}));
+  stuck.state = RecordState::failed;
+  CHECK_FALSE(detail::passes(stuck, {.min_age = 5min}));
+}
+
 }  // namespace idem::test

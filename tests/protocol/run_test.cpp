@@ -210,4 +210,28 @@ TEST_CASE_METHOD(ManualTime, "a full store refuses new work, evicts nothing and 
   CHECK(fill(10'000).size() > held * 9 / 10);
 }
 
+TEST_CASE_METHOD(ManualTime, "a failure that recover reports is not the handler's") {
+  make_doubt("k");
+  const auto recover = [](Attempt& attempt) -> Recovery<std::string> {
+    attempt.fail("the bank has no such charge");
+    return not_done;
+  };
+  CHECK(registry().run("k", effect, recover).recorded());
+  CHECK(registry().run("k", effect).value() == "run 1");
+}
+
+TEST_CASE("a policy or store that was moved from, or whose store's type was erased, shares the records") {
+  MemoryStore store;
+  RequestIdRegistry typed{store, "pay"};
+  // NOLINTBEGIN(bugprone-use-after-move, performance-move-const-arg)
+  const MemoryStore other_store = std::move(store);
+  const auto other = std::move(typed);
+  const RequestIdRegistry<> erased = typed;
+  CHECK(typed.run("k", [] { return 1; }).value() == 1);
+  CHECK(store.usage().records == other_store.usage().records);
+  // NOLINTEND(bugprone-use-after-move, performance-move-const-arg)
+  CHECK(other.run("k", [] { return 2; }).value() == 1);
+  CHECK(erased.run("k", [] { return 3; }).value() == 1);
+}
+
 }  // namespace idem::test

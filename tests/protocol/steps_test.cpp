@@ -77,4 +77,16 @@ TEST_CASE_METHOD(ManualTime, "steps share the result limit, and one past it does
   CHECK(effect.runs == 2);
 }
 
+TEST_CASE_METHOD(ManualTime, "a step that reports failure by value is not saved") {
+  const auto order = [&](Attempt& attempt) {
+    return attempt.step("charge", [&] {
+      if (attempt.number() > 1) return effect();
+      attempt.fail("no line to the bank");
+      return std::string{"error"};
+    });
+  };
+  CHECK(registry().run("k", order).value() == "error");
+  CHECK(registry().run("k", order).value() == "run 1");
+}
+
 }  // namespace idem::test

@@ -132,9 +132,9 @@ TEST_CASE_METHOD(Script, "an exception may have landed, unless it says otherwise
     CHECK_THROWS_AS(throwing(idem::NotSent{"no route"}), idem::NotSent);
     CHECK(tries == 3);
   }
-  SECTION("InvalidArgument") {
-    CHECK_THROWS_AS(throwing(idem::InvalidArgument{"bad"}), idem::InvalidArgument);
-    CHECK(tries == 1);
+  SECTION("InvalidArgument, which may come after the request has left") {
+    CHECK_THROWS_AS(throwing(idem::InvalidArgument{"bad"}), idem::RequestInDoubt);
+    CHECK(tries == 3);
   }
 }
 

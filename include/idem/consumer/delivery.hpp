@@ -60,6 +60,7 @@ class Delivery {
         attempt.fail(record ? record->last_error : "");
       }
     } catch (const BadMessage& error) {
+      if (means_doubt(std::current_exception(), OnException::failed)) throw_doubt(attempt, error.what());
       bad = true;
       attempt.fail(error.what());
     } catch (...) {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
+#include <string>
 
 #include <idem/core/error.hpp>
 #include <idem/core/fingerprint.hpp>
@@ -12,13 +12,20 @@
 
 namespace idem {
 
+/// A copy of any kind of string, so that a Message can be made from a temporary.
+struct MessageName : std::string {
+  MessageName() = default;
+  template <detail::Text T>
+  MessageName(const T& text) : std::string(detail::text_of(text)) {}  // NOLINT(google-explicit-constructor)
+};
+
 /// What a consumer needs to know of a delivery: `{message_id, idem::fingerprint(body)}`.
 struct Message {
   /// Set by the producer, and the same each time it sends the message. A delivery tag is not.
-  std::string_view id;
+  MessageName id;
   Fingerprint fingerprint{};
   /// Names the producer, where each numbers its own messages.
-  std::string_view source{};
+  MessageName source{};
 
   /// The key of the message's record. Throws InvalidArgument if the id is empty or too long.
   [[nodiscard]] Key key() const {

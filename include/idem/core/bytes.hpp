@@ -119,7 +119,8 @@ inline char* put_varint(char* out, std::uint64_t number) noexcept {
 /// Appends `bytes` behind their length.
 inline void append_sized(std::string& out, std::string_view bytes) {
   std::array<char, max_varint_bytes> length{};
-  out.append(length.data(), put_varint(length.data(), bytes.size())).append(bytes);
+  const char* const end = put_varint(length.data(), bytes.size());
+  out.append(length.data(), static_cast<std::size_t>(end - length.data())).append(bytes);
 }
 
 /// Takes fields off the front of stored bytes. Throws UnreadableRecord rather than read past their end.

@@ -5,6 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include <xxhash.h>
+// Before 0.8.2, xxHash forces inlining that g++ -Og cannot do.
+#if XXH_VERSION_NUMBER < 802 && !defined(XXH_NO_INLINE_HINTS)
+#define XXH_NO_INLINE_HINTS 1
+#endif
 #ifndef XXH_INLINE_ALL
 #define XXH_INLINE_ALL
 #endif

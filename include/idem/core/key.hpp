@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include <idem/core/bytes.hpp>
@@ -86,9 +87,9 @@ inline std::string unescaped(std::string_view text) {
 
 }  // namespace detail
 
-/// A string, an integer, or another Key, whose parts are spliced in.
+/// A string, an integer, an enum, or another Key, whose parts are spliced in.
 template <class T>
-concept KeyPart = detail::Text<T> || detail::Number<T> || std::same_as<T, Key>;
+concept KeyPart = detail::Text<T> || detail::Number<T> || std::is_enum_v<T> || std::same_as<T, Key>;
 
 /// Names an operation by one or more parts: `{user_id, request_id}`. `42` and `"42"` are the same part.
 /// Throws InvalidArgument if a part is empty or the key is past its limits.
@@ -128,6 +129,11 @@ class Key {
     std::array<char, 40> digits;
     add(std::string_view{digits.data(),
                          std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr});
+  }
+  template <class T>
+    requires std::is_enum_v<T>
+  void add(T enumerator) {
+    add(+static_cast<std::underlying_type_t<T>>(enumerator));
   }
   void add(const Key& other) {
     make_room(other.parts_, other.bytes_);

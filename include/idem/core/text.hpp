@@ -45,13 +45,17 @@ inline std::string hex(std::string_view bytes) {
 template <class T>
 concept Text = std::convertible_to<const T&, std::string_view> && !std::is_null_pointer_v<T>;
 
-/// The characters of `text`; none for a null pointer.
+/// The characters of `text`; none for a null pointer. An array need not end in a NUL.
 template <Text T>
 constexpr std::string_view text_of(const T& text) {
-  if constexpr (std::is_pointer_v<T>) {
-    if (text == nullptr) return {};
+  if constexpr (std::is_bounded_array_v<T>) {
+    const std::string_view whole{text, std::extent_v<T>};
+    return whole.substr(0, whole.find('\0'));
+  } else if constexpr (std::is_pointer_v<T>) {
+    return text != nullptr ? text : std::string_view{};
+  } else {
+    return text;
   }
-  return text;
 }
 
 /// The base of the fmt::formatter of each type that has a `to_string` beside it.

@@ -41,6 +41,11 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
   DedupKey(Given&& store, std::string_view scope, O options)
       : Base(Base::open(std::forward<Given>(store), detail::kind::dedup, scope, std::move(options))) {}
 
+  /// The same records and options, with the type of the store erased.
+  template <class Other>
+    requires std::same_as<S, AnyStore> && (!JoinedStore<Other>)
+  DedupKey(const DedupKey<Other>& other) : Base(other.ledger()) {}  // NOLINT(google-explicit-constructor)
+
   /// This table inside a transaction that the application has open: `on(store.join(handle))`.
   template <JoinedStore J>
   [[nodiscard]] DedupKey<J> on(const J& joined) const {

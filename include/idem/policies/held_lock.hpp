@@ -72,4 +72,17 @@ class [[nodiscard]] HeldLock {
   Version fence_;
 };
 
+/// A HeldLock, if it could be had. Give it a name: a temporary releases the lock at once.
+class [[nodiscard]] MaybeLock : public std::optional<HeldLock> {
+ public:
+  using optional::optional;
+
+  explicit operator bool() const& noexcept { return has_value(); }
+  [[deprecated("the lock is released at once; write `if (auto held = locks.try_lock(key))`")]] explicit
+  operator bool() const&& noexcept {
+    return has_value();
+  }
+  bool operator!() const noexcept { return !has_value(); }
+};
+
 }  // namespace idem

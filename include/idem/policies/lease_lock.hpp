@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <memory>
 #include <optional>
@@ -69,21 +70,23 @@ class LeaseLock : public detail::Policy<S> {
   }
 
   /// The lock, if it is free.
-  [[nodiscard]] std::optional<HeldLock> try_lock(const Key& key) const {
-    return lock_for(key, Duration::zero());
-  }
+  MaybeLock try_lock(const Key& key) const { return lock_for(key, Duration::zero()); }
 
-  /// The lock, if it comes free within `wait`.
-  [[nodiscard]] std::optional<HeldLock> lock_for(const Key& key, Duration wait) const {
+  /// The lock, if it comes free within `wait`. A wait that is already over is one try.
+  template <class Rep, class Period>
+  MaybeLock lock_for(const Key& key, std::chrono::duration<Rep, Period> wait) const {
+    const std::chrono::duration<double, Duration::period> span = wait;
+    const Duration bounded =
+        span > detail::longest_span ? forever : std::chrono::ceil<Duration>(std::max(span, span.zero()));
     detail::Verdict ignored;
-    return lock(key, {.wait = wait}, detail::Tenure::movable, ignored);
+    return lock(key, {.wait = bounded}, detail::Tenure::movable, ignored);
   }
 
   /// Runs `work` under the lock. The outcome is `executed` with its value, or `in_progress`.
   template <LockedWork F>
   Outcome<LockedResultOf<F>> with_lock(const Key& key, F&& work) const {
     detail::Verdict verdict;
-    std::optional<HeldLock> held = lock(key, {}, detail::Tenure::on_thread, verdict);
+    MaybeLock held = lock(key, {}, detail::Tenure::on_thread, verdict);
     if (!held) return Outcome<LockedResultOf<F>>{verdict};
     if constexpr (std::invocable<F&>) {
       return {verdict, detail::value_from(work)};
@@ -93,8 +96,8 @@ class LeaseLock : public detail::Policy<S> {
   }
 
  private:
-  std::optional<HeldLock> lock(const Key& key, const CallOptions& call, detail::Tenure tenure,
-                               detail::Verdict& verdict) const {
+  MaybeLock lock(const Key& key, const CallOptions& call, detail::Tenure tenure,
+                 detail::Verdict& verdict) const {
     auto state = std::make_unique<detail::DetachedHolder>(
         this->ledger(), key, Fingerprint{}, call, detail::Manner{.tenure = tenure, .min_hold = min_hold_});
     detail::Bid bid{state->holder};

@@ -41,6 +41,11 @@ class Policy {
   static_assert(check_store<S>());
 
  public:
+  /// Moving copies, so a moved-from policy still works.
+  Policy(const Policy&) = default;
+  Policy& operator=(const Policy&) = default;
+  ~Policy() = default;
+
   /// The name that keeps this policy's records apart from others in the store.
   [[nodiscard]] std::string_view scope() const noexcept { return ledger_->report().scope; }
 

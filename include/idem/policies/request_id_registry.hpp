@@ -24,6 +24,12 @@ class RequestIdRegistry : public detail::GuardedCalls<S, detail::Returning::anyt
   RequestIdRegistry(Given&& store, std::string_view scope, Options options = {})
       : Base(Base::open(std::forward<Given>(store), detail::kind::request, scope, std::move(options))) {}
 
+  /// The same records and options, with the type of the store erased.
+  template <class Other>
+    requires std::same_as<S, AnyStore> && (!JoinedStore<Other>)
+  RequestIdRegistry(const RequestIdRegistry<Other>& other)
+      : Base(other.ledger()) {}  // NOLINT(google-explicit-constructor)
+
   /// This registry inside a transaction that the application has open: `on(store.join(handle))`.
   template <JoinedStore J>
   [[nodiscard]] RequestIdRegistry<J> on(const J& joined) const {

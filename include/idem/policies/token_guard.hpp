@@ -51,7 +51,10 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
 
   /// The key of a token's record. It holds a digest, so listings and events do not show the token.
   [[nodiscard]] static Key key(const Key& user, const Token& token) {
-    return {user, to_string(fingerprint(token.str()))};
+    // The digest is not one-way against text of any shape, so only text shaped like a token reaches it.
+    const std::string& text = token.str();
+    const bool shaped = text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+    return {user, shaped ? to_string(fingerprint(text)) : "malformed"};
   }
 
   /// This guard inside a transaction that the application has open: `on(store.join(handle))`.
@@ -128,14 +131,21 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
   [[nodiscard]] std::string issue_code(const Key& user) const
     requires(!JoinedStore<S>)
   {
-    return detail::issue_code(*codes_, code_options_, user);
+    return detail::issue_code(*codes_.ledger(), code_options_, user);
   }
 
   /// Counts one guess, and spends the code if it is right. Spaces and dashes in it are ignored.
   TokenCheck verify_code(const Key& user, std::string_view guess) const
     requires(!JoinedStore<S>)
   {
-    return detail::verify_code(*codes_, code_options_, user, guess);
+    return detail::verify_code(*codes_.ledger(), code_options_, user, guess);
+  }
+
+  /// Drops the user's code and count of wrong guesses, which ends a lockout. False if there was none.
+  bool forget_code(const Key& user) const  // NOLINT(modernize-use-nodiscard)
+    requires(!JoinedStore<S>)
+  {
+    return codes_.forget(user);
   }
 
  private:
@@ -158,7 +168,8 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
 
   Duration lifetime_;
   CodeOptions code_options_;
-  std::shared_ptr<detail::Ledger> codes_;
+  /// Null in a transaction.
+  detail::Policy<S> codes_{nullptr};
 };
 
 template <class Given>

@@ -62,6 +62,11 @@ class VersionedUpdate : public detail::Policy<S> {
     detail::require_not_negative("deadline", deadline_);
   }
 
+  /// The same where T is already named, as in a class member.
+  template <StoreFor<S> Given, std::same_as<UpdateOptions> O>
+  VersionedUpdate(Given&& store, std::string_view scope, const O& options)
+      : VersionedUpdate(std::forward<Given>(store), scope, of<T>, options) {}
+
   /// These values inside a transaction that the application has open: `on(store.join(handle))`.
   template <JoinedStore J>
   [[nodiscard]] VersionedUpdate<T, J> on(const J& joined) const {

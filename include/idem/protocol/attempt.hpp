@@ -110,7 +110,10 @@ class Attempt {
 
   /// Says that nothing took effect, for a handler that reports errors by value. The caller gets what the
   /// handler returns, and a retry runs.
-  void fail(std::string_view why = "the handler reported a failure") { failure_ = why; }
+  void fail(std::string_view why = "the handler reported a failure") {
+    failure_ = why;
+    ++failures_;
+  }
   /// The reason given to `fail`, if it was called.
   [[nodiscard]] const std::optional<std::string>& failure() const noexcept { return failure_; }
 
@@ -126,9 +129,12 @@ class Attempt {
 
     // A step must not run while a crash would forget the one before it, or once somebody else has the key.
     if (unsaved_steps_ || stop_token().stop_requested()) save_steps();
+    const std::size_t failures = failures_;
     Value value = run_step(function);
     const std::size_t limit = holder_.ledger().settings().max_result_bytes;
-    keep_step({name, detail::Encoded{value, limit - std::min(limit, holder_.steps().size())}.bytes()});
+    // A step that reports failure by value has not happened, and its value is no result.
+    if (failures_ == failures)
+      keep_step({name, detail::Encoded{value, limit - std::min(limit, holder_.steps().size())}.bytes()});
     if constexpr (!std::is_void_v<T>) return value;
   }
 
@@ -182,6 +188,7 @@ class Attempt {
 
   detail::Holder& holder_;
   std::optional<std::string> failure_;
+  std::size_t failures_ = 0;
   bool unsaved_steps_ = false;
 };
 

@@ -56,7 +56,7 @@ class BackgroundScheduler final : public Scheduler {
 
   IDEM_COLD static BackgroundScheduler& create() {
     [[maybe_unused]] static const bool hooked =
-        (on_fork(before_fork, after_fork_in_parent, after_fork_in_child), std::atexit(pause_current) == 0);
+        (on_fork(before_fork, after_fork_in_parent, after_fork_in_child), std::atexit(at_exit) == 0);
     const std::lock_guard lock{creation_mutex()};
     if (existing() == nullptr) {
       auto scheduler = std::make_unique<BackgroundScheduler>();
@@ -67,7 +67,7 @@ class BackgroundScheduler final : public Scheduler {
   }
 
   /// Waits until no thread of ours is inside a store or a hook: their locks would stay taken in a forked
-  /// child, and their libraries are torn down at exit.
+  /// child.
   static void pause_current() {
     BackgroundScheduler* const scheduler = existing();
     if (scheduler == nullptr) return;
@@ -76,16 +76,28 @@ class BackgroundScheduler final : public Scheduler {
     scheduler->changed_.wait(lock, [&] { return scheduler->working_ <= (in_background() ? 1 : 0); });
   }
 
+  static void resume_current() {
+    BackgroundScheduler* const scheduler = existing();
+    if (scheduler == nullptr) return;
+    const std::lock_guard lock{scheduler->mutex_};
+    scheduler->paused_ = false;
+    scheduler->changed_.notify_all();
+  }
+
+  /// The exiting thread will never finish its claims, and their stores are about to go. Other threads may be
+  /// in a pool that a static destructor has yet to drain, so their leases go on.
+  static void at_exit() {
+    pause_current();
+    if (BackgroundScheduler* const scheduler = existing()) scheduler->end_own_leases();
+    resume_current();
+  }
+
   static void before_fork() {
     creation_mutex().lock();
     pause_current();
   }
   static void after_fork_in_parent() {
-    if (BackgroundScheduler* const scheduler = existing()) {
-      const std::lock_guard lock{scheduler->mutex_};
-      scheduler->paused_ = false;
-      scheduler->changed_.notify_all();
-    }
+    resume_current();
     creation_mutex().unlock();
   }
   /// The child has neither the threads nor the claims; its first lease starts a scheduler of its own.

@@ -129,12 +129,14 @@ std::vector<Outcome<T>> complete_many(const Ledger& ledger, std::vector<Completi
   std::vector<Item> items(completions.size());
   std::vector<Outcome<T>> outcomes;
   outcomes.reserve(items.size());
-  for (std::size_t i = 0; i < items.size(); ++i) items[i].state = ClaimAccess::finish(completions[i].claim);
-  const auto first = first_occurrences(
-      items.size(), [&](std::size_t i) { return std::string_view{items[i].state->holder.key()}; });
+  for (std::size_t i = 0; i < items.size(); ++i) items[i].state = ClaimAccess::take(completions[i].claim);
+  const auto first = first_occurrences(items.size(), [&](std::size_t i) {
+    return items[i].state ? items[i].state->holder.key() : std::string_view{};
+  });
 
   std::vector<Proposal> proposals;
   for (std::size_t i = 0; i < items.size(); ++i) {
+    if (!items[i].state) continue;
     Holder& holder = items[i].state->holder;
     if (first[i] != i || &holder.ledger() != &ledger || items[i].state->attempt.failure() || !holder.let_go())
       continue;
@@ -150,9 +152,13 @@ std::vector<Outcome<T>> complete_many(const Ledger& ledger, std::vector<Completi
       const bool confirmed = state->holder.record_end(ending_with(state->holder, *result), &*landing++);
       outcomes.emplace_back(report_success(state->holder, *result, confirmed, Status::executed),
                             std::move(completions[i].value));
-    } else {
+    } else if (state) {
       outcomes.push_back(conclude<T>(state->holder, state->attempt, std::move(completions[i].value)));
     }
+  }
+  if (outcomes.size() != items.size()) {
+    throw InvalidArgument(
+        "idem: a claim of the batch had already ended, or was moved from; the others are completed");
   }
   return outcomes;
 }

@@ -81,6 +81,11 @@ struct [[nodiscard]] Begun {
 namespace detail {
 
 struct ClaimAccess {
+  /// Null if the claim has ended.
+  template <Result T>
+  static std::unique_ptr<DetachedHolder> take(Claim<T>& claim) noexcept {
+    return std::move(claim.state_);
+  }
   template <Result T>
   static DetachedHolder& state(const Claim<T>& claim) {
     return *claim.open_state();

@@ -165,7 +165,7 @@ class Holder {
     const bool held = holding();
     holding_ = false;
     if (!held) return false;
-    lease_.end();
+    lease_.end(ledger_.report());
     version_ = std::max(version_, lease_.last_version());
     return true;
   }

@@ -65,6 +65,7 @@ inline std::string to_string(const RecordInfo& info) {
 struct ListFilter {
   /// Empty means all.
   std::vector<RecordState> states{};
+  /// Since the last write; for a record that is processing, since its attempt began.
   Duration min_age{};
   std::size_t limit = 1000;
 };
@@ -105,17 +106,23 @@ inline std::optional<RecordInfo> inspect(const Ledger& ledger, const Key& key) {
   return entry ? describe(key, *entry) : std::nullopt;
 }
 
+inline bool passes(const RecordInfo& info, const ListFilter& filter) {
+  const auto& states = filter.states;
+  if (!states.empty() && std::find(states.begin(), states.end(), info.state) == states.end()) return false;
+  if (info.age >= filter.min_age) return true;
+  // Renewals keep a stuck handler's record young. `since` is rounded down to a second.
+  const bool running = info.state == RecordState::processing && !info.holder.empty();
+  const auto started = std::chrono::duration_cast<std::chrono::seconds>(info.since.time_since_epoch());
+  return running && calendar_now() - started - std::chrono::seconds{1} >= filter.min_age;
+}
+
 inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filter) {
   const std::string& prefix = ledger.settings().prefix;
   std::vector<RecordInfo> found;
   if (filter.limit == 0) return found;
   const auto visit = [&](std::string_view key, const Entry& entry) {
-    if (entry.age < filter.min_age) return true;
     auto info = describe(Key::parse(key.substr(prefix.size())), entry);
-    if (info &&
-        (filter.states.empty() || std::count(filter.states.begin(), filter.states.end(), info->state) != 0)) {
-      found.push_back(std::move(*info));
-    }
+    if (info && passes(*info, filter)) found.push_back(std::move(*info));
     return found.size() < filter.limit;
   };
   ledger.reporting(prefix, [&] { with_store_errors([&] { ledger.store().scan(prefix, visit); }); });

@@ -68,14 +68,14 @@ class Lease {
     inbox.link(*this);
   }
 
-  /// Stops the renewals. Call it once after `start`.
-  void end() noexcept {
-    const std::lock_guard lock{inbox_->lock_};
-    if (renewal_) {
-      renewal_->end();
-    } else {
-      inbox_->unlink(*this);
-    }
+  /// Stops the renewals, and reports a loss that they have not got round to. Call it once after `start`.
+  void end(const Reporter& report) noexcept {
+    std::unique_lock lock{inbox_->lock_};
+    if (!renewal_) [[likely]]
+      return inbox_->unlink(*this);
+    lock.unlock();
+    renewal_->end();
+    renewal_->report_loss(report);
   }
 
   /// After `end`: the newest version that a renewal saw, if there was one.

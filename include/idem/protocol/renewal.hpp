@@ -68,6 +68,7 @@ class Renewal {
       : channel_(std::move(channel)),
         key_(terms.write.key),
         record_(sealed(terms.write.value)),
+        owner_(decode_body(terms.write.value).owner),
         ttl_(terms.write.ttl),
         length_(terms.length),
         stop_(std::move(stop)),
@@ -75,6 +76,7 @@ class Renewal {
         confirmed_(terms.start) {}
 
   [[nodiscard]] Channel& channel() const noexcept { return *channel_; }
+  [[nodiscard]] Nonce owner() const noexcept { return owner_; }
   /// The newest version that is known to be the holder's.
   [[nodiscard]] Version version() const noexcept { return version_; }
   [[nodiscard]] Duration confirmed() const noexcept { return confirmed_; }
@@ -83,6 +85,18 @@ class Renewal {
 
   /// True for the first caller only, so that one loss makes one event.
   bool note_loss() noexcept { return !loss_noted_.exchange(true); }
+
+  /// Asks the holder to stop. The event waits for `report_loss`: a slow hook must not hold up the watcher.
+  void lose(const char* cause) noexcept {
+    if (ended() || !note_loss()) return;
+    unreported_loss_ = cause;
+    stop_.request_stop();
+  }
+
+  void report_loss(const Reporter& report) noexcept {
+    if (const char* const cause = unreported_loss_.exchange(nullptr))
+      report(EventKind::lease_lost, key_, cause);
+  }
 
   /// Asks the holder to stop if its lease is about to end. True if the caller should now send a renewal.
   bool check(Duration now) {
@@ -111,6 +125,8 @@ class Renewal {
       if (renewal->superseded_) {
         renewal->lose("the record was taken over, forgotten or has expired");
         renewal->end();
+        renewal->channel().use(
+            [&](ErasedStore& /*store*/, const Reporter& report) { renewal->report_loss(report); });
       }
       renewal->postpone();
     }
@@ -122,6 +138,7 @@ class Renewal {
     std::vector<Renewal*> live;
     std::vector<Write> writes;
     for (const auto& renewal : batch) {
+      renewal->report_loss(report);
       if (renewal->ended()) continue;
       live.push_back(renewal.get());
       writes.push_back({renewal->key_, renewal->version_, renewal->record_, renewal->ttl_});
@@ -144,7 +161,7 @@ class Renewal {
       confirmed_ = sent;
       return;
     }
-    if (const Seen seen = see(answer.current); seen.held_by(decode(record_).owner)) {
+    if (const Seen seen = see(answer.current); seen.held_by(owner_)) {
       // The holder saved a step, or an unanswered renewal landed: what is there is what to renew from now on.
       version_ = seen.version;
       confirmed_ = std::max(confirmed_.load(), sent - seen.age);
@@ -154,18 +171,12 @@ class Renewal {
     }
   }
 
-  void lose(std::string_view cause) noexcept {
-    if (ended() || !note_loss()) return;
-    stop_.request_stop();
-    channel_->use(
-        [&](ErasedStore& /*store*/, const Reporter& report) { report(EventKind::lease_lost, key_, cause); });
-  }
-
   std::shared_ptr<Channel> channel_;
   std::string key_;
   /// These two are touched only by the thread that `check` told to send.
   std::string record_;
   bool superseded_ = false;
+  Nonce owner_;
   Duration ttl_;
   Duration length_;
   std::stop_source stop_;
@@ -173,6 +184,7 @@ class Renewal {
   std::atomic<Duration> confirmed_;
   std::atomic<bool> in_flight_{false};
   std::atomic<bool> loss_noted_{false};
+  std::atomic<const char*> unreported_loss_{nullptr};
   std::atomic<bool> ended_{false};
 };
 

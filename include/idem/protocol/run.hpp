@@ -148,10 +148,11 @@ Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fing
   acquire(bid);
   if (!bid.claimed()) return bid.refusal<T>();
 
-  Attempt attempt{holder};
   if constexpr (recovers) {
     if (holder.earlier_doubt()) {
-      Recovery<T> found = call_recording_exceptions(holder, recover, attempt);
+      // An attempt of its own, so that a `fail` here is not taken for the handler's.
+      Attempt inquiry{holder};
+      Recovery<T> found = call_recording_exceptions(holder, recover, inquiry);
       if (found.value)
         return {record_success(holder, *found.value, Status::replayed), std::move(*found.value)};
       if (!found.surely_not_done) {
@@ -161,6 +162,7 @@ Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fing
       holder.set_earlier_doubt(false);
     }
   }
+  Attempt attempt{holder};
   return conclude<T>(holder, attempt, call_recording_exceptions(holder, handler, attempt));
 }
 

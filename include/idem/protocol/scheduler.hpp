@@ -51,6 +51,20 @@ class Scheduler : public Clock {
   /// Sees that `Renewal::send` is called on `renewal`, without waiting for the store.
   virtual void dispatch(const std::shared_ptr<detail::Renewal>& renewal) = 0;
 
+  /// Stops renewing the leases that this thread took, and asks whoever has them to stop.
+  void end_own_leases() {
+    adopt_leases();
+    std::unique_lock lock{mutex_};
+    std::vector<std::shared_ptr<detail::Renewal>> all = adopted_;
+    for (const Appointment& appointment : agenda_) all.push_back(appointment.renewal);
+    lock.unlock();
+    for (const auto& renewal : all) {
+      if (renewal->owner().thread != detail::nonce_source.last.thread) continue;
+      renewal->lose("the process is exiting");
+      renewal->end();
+    }
+  }
+
   /// When `tick` is due.
   [[nodiscard]] Duration next_tick() const noexcept { return next_tick_; }
 

@@ -53,6 +53,11 @@ class AnyStore final {
     store_ = std::make_shared<detail::StoreAdapter<S>>(*store, store);
   }
 
+  /// Moving copies, so a moved-from store still works.
+  AnyStore(const AnyStore&) = default;
+  AnyStore& operator=(const AnyStore&) = default;
+  ~AnyStore() = default;
+
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const { return store_->get(key); }
   [[nodiscard]] PutResult put_if(std::string_view key, Version expected, std::string_view value,
                                  Duration ttl) const {

@@ -42,6 +42,11 @@ class MemoryStore final {
   MemoryStore() : MemoryStore(MemoryOptions{}) {}
   explicit MemoryStore(const MemoryOptions& options) : state_(std::make_shared<State>(options)) {}
 
+  /// Moving copies, so a moved-from store still works.
+  MemoryStore(const MemoryStore&) = default;
+  MemoryStore& operator=(const MemoryStore&) = default;
+  ~MemoryStore() = default;
+
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
     constexpr Version never_given{~std::uint64_t{0}};
     return put_if(key, never_given, {}, {}).current;

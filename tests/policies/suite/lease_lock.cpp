@@ -15,7 +15,7 @@ TEST_CASE_METHOD(LockRig, "a lock has one holder until it is released", "[suite]
   REQUIRE(held);
   CHECK_FALSE(jobs.try_lock("job"));
   CHECK_FALSE(jobs.lock_for("job", brief));
-  CHECK(jobs.try_lock("another job"));
+  CHECK(jobs.try_lock("another job").has_value());
   CHECK(held->release());
   CHECK_FALSE(held->release());
   CHECK(jobs.try_lock("job").value().fence() > held->fence());
@@ -57,14 +57,14 @@ TEST_CASE_METHOD(LockRig, "a delayed acquire makes no ghost holder after release
   network.on_write(Fault::delay);
   CHECK(unlucky_jobs().try_lock("job").value().release());
   CHECK(network.land_delayed() == 0);
-  CHECK(jobs.try_lock("job"));
+  CHECK(jobs.try_lock("job").has_value());
 }
 
 TEST_CASE_METHOD(LockRig, "a minimum hold outlasts the release", "[suite]") {
   CHECK(LeaseLock<>{store, scope, {.min_hold = 1h}}.with_lock("long", effect).value() == "run 1");
   CHECK_FALSE(jobs.try_lock("long"));
   CHECK(LeaseLock<>{store, scope, {.lease = 1h, .min_hold = brief}}.with_lock("brief", effect));
-  CHECK(jobs.lock_for("brief", patience));
+  CHECK(jobs.lock_for("brief", patience).has_value());
 }
 
 TEST_CASE_METHOD(LockRig, "a lock can be left to expire", "[suite]") {
