@@ -55,17 +55,17 @@ void check_checkout(const Shop& shop) {
 }
 
 void check_payments(const Shop& shop) {
-  const auto pay = [&](const std::string& secret, const std::string& key, const std::string& body) {
-    const httplib::Headers headers{{"Authorization", "Bearer " + secret}, {"Idempotency-Key", key}};
+  const auto pay = [&](const std::string& credentials, const std::string& key, const std::string& body) {
+    const httplib::Headers headers{{"Authorization", credentials}, {"Idempotency-Key", key}};
     return response_of(client_of(shop.port()).Post("/payments", headers, body, "application/json"));
   };
-  const httplib::Response first = pay("ann", "1", R"({"amount":2400})");
+  const httplib::Response first = pay("Bearer ann", "1", R"({"amount":2400})");
   CHECK(first.status == 201);
-  CHECK(pay("ann", "1", R"({ "amount": 2400 })").body == first.body);
-  CHECK(pay("ann", "1", R"({"amount":2401})").status == 422);
-  CHECK(pay("bob", "1", R"({"amount":5})").status == 201);
-  CHECK(pay("ann", "2", R"({"amount":-1})").status == 400);
-  CHECK(pay("", "3", R"({"amount":1})").status == 401);
+  CHECK(pay("Bearer ann", "1", R"({ "amount": 2400 })").body == first.body);
+  CHECK(pay("Bearer ann", "1", R"({"amount":2401})").status == 422);
+  CHECK(pay("Bearer bob", "1", R"({"amount":5})").status == 201);
+  CHECK(pay("Bearer ann", "2", R"({"amount":-1})").status == 400);
+  CHECK(pay("Bearer", "3", R"({"amount":1})").status == 401);
   CHECK(Json::parse(shop.get("/payments", {{"Authorization", "Bearer ann"}}).body) ==
         Json{{"count", 1}, {"total", 2400}});
   CHECK(shop.events("payments", "replayed") == 1);
