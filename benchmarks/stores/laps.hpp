@@ -119,7 +119,10 @@ void hot_version(const Lap& lap, auto& values) {
 }
 
 void locks(const Lap& lap, auto& locks) {
-  const auto take = [&](std::size_t i) { expect(locks.try_lock(lap.key(i)).has_value(), "try_lock"); };
+  const auto take = [&](std::size_t i) {
+    const auto held = locks.try_lock(lap.key(i));
+    expect(bool{held}, "try_lock");
+  };
   lap.time("try_lock and release, new key", take);
   lap.time("try_lock and release, one hot key", [&](std::size_t) { take(0); });
   const auto held = locks.try_lock(lap.key(0));
