@@ -100,6 +100,8 @@ TEST_CASE("a primary that has lost its replica takes no writes, and the promoted
     CHECK(eventually([&] { return serves(veteran); }));
   }
   SECTION("nor straight after a restart, with or without a snapshot") {
+    await("the replica's snapshot is over",
+          [&] { return servers.primary.reports("rdb_bgsave_in_progress:0"); });
     if (GENERATE(false, true)) servers.primary.call({"SAVE"});
     servers.primary.start();
     check_refused(veteran, "0 replicas online");
