@@ -104,6 +104,8 @@ endfunction()
 # idem_headers: each public header compiled alone.
 function(_idem_add_header_check)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" include/*.hpp)
+  # These folders hold the parts of the header of the same name, and nobody else includes them.
+  list(FILTER headers EXCLUDE REGEX "^idem/(asio|consumer|stores/[a-z]+|testing/conformance)/")
   add_library(idem_headers OBJECT EXCLUDE_FROM_ALL)
   set_target_properties(idem_headers PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   foreach(header IN LISTS headers)

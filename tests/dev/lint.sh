@@ -4,7 +4,8 @@ need test lint
 sources() { find include examples tests benchmarks -name "$1" 2>/dev/null; }
 
 # Each executable is one unity source, so the library's templates are analysed once for it.
-tidy() { run-clang-tidy-19 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
+# Huge pages save clang-tidy a quarter of its time.
+tidy() { GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-19 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
 
 if (($#)); then
   configure tidy "-DIDEM_ONLY=${1%/}"
