@@ -20,6 +20,7 @@ static const std::string& far_too_much() {
 
 /// The bytes that `call` allocates in all, which may be at most `max_bytes`.
 static std::size_t capped(std::size_t max_bytes, const std::function<void()>& call) {
+  far_too_much();  // built before the cap, whichever test comes first
   const std::clock_t start = std::clock();
   std::size_t bytes = 0;
   {
