@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <idem/core/hints.hpp>
 #include <idem/store/in_place.hpp>
 #include <idem/store/store.hpp>
 
@@ -62,18 +63,22 @@ class StoreAdapter final : public ErasedStore {
   explicit StoreAdapter(S& store, std::shared_ptr<S> owner = nullptr)
       : store_(store), owner_(std::move(owner)) {}
 
+  StoreAdapter(const StoreAdapter&) = delete;
+  StoreAdapter& operator=(const StoreAdapter&) = delete;
+  IDEM_EMIT ~StoreAdapter() noexcept override {}
+
   S& store() noexcept { return store_; }
 
-  std::optional<Entry> get(std::string_view key) override {
+  IDEM_EMIT std::optional<Entry> get(std::string_view key) override {
     return with_store_errors([&] { return store_.get(key); });
   }
 
-  PutResult put_if(const Write& write) override {
+  IDEM_EMIT PutResult put_if(const Write& write) override {
     return with_store_errors(
         [&] { return store_.put_if(write.key, write.expected, write.value, write.ttl); });
   }
 
-  std::vector<BatchResult> put_many(std::span<const Write> writes) override {
+  IDEM_EMIT std::vector<BatchResult> put_many(std::span<const Write> writes) override {
     std::vector<BatchResult> results(writes.size());
     std::size_t done = 0;
     try {
@@ -92,7 +97,8 @@ class StoreAdapter final : public ErasedStore {
     return results;
   }
 
-  void scan([[maybe_unused]] std::string_view prefix, [[maybe_unused]] const ScanVisitor& visit) override {
+  IDEM_EMIT void scan([[maybe_unused]] std::string_view prefix,
+                      [[maybe_unused]] const ScanVisitor& visit) override {
     if constexpr (ScanStore<S>) {
       store_.scan(prefix, visit);
     } else {
@@ -100,13 +106,13 @@ class StoreAdapter final : public ErasedStore {
     }
   }
 
-  bool wait_for_change([[maybe_unused]] std::string_view key, [[maybe_unused]] Version seen,
-                       [[maybe_unused]] Duration timeout) override {
+  IDEM_EMIT bool wait_for_change([[maybe_unused]] std::string_view key, [[maybe_unused]] Version seen,
+                                 [[maybe_unused]] Duration timeout) override {
     if constexpr (NotifyingStore<S>) with_store_errors([&] { store_.wait_for_change(key, seen, timeout); });
     return NotifyingStore<S>;
   }
 
-  [[nodiscard]] Duration grace() const override {
+  [[nodiscard]] IDEM_EMIT Duration grace() const override {
     if constexpr (HasGrace<S>) {
       return store_.grace();
     } else {
@@ -114,10 +120,10 @@ class StoreAdapter final : public ErasedStore {
     }
   }
 
-  [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
+  [[nodiscard]] IDEM_EMIT bool in_place() const noexcept override { return InPlaceStore<S>; }
 
-  IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
-                                [[maybe_unused]] Exchanger exchanger) override {
+  IDEM_EMIT IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
+                                          [[maybe_unused]] Exchanger exchanger) override {
     if constexpr (InPlaceStore<S>) {
       return store_.exchange(key, exchanger);
     } else {

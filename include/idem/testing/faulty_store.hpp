@@ -36,7 +36,7 @@ class FaultyStore final {
   /// Runs on the caller's thread, after its call has met its fate and before it hears of that.
   using Hook = std::function<void()>;
 
-  explicit FaultyStore(AnyStore inner) : inner_(std::move(inner)) {}
+  explicit FaultyStore(const AnyStore& inner) : inner_(inner) {}
 
   /// Plans the next write that has no plan yet.
   void on_write(Fault fault, Hook meanwhile = {}) const { plan(&State::writes, fault, std::move(meanwhile)); }
