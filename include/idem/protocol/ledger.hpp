@@ -20,7 +20,8 @@
 
 namespace idem::detail {
 
-/// What to do when a write surely did not apply because the store failed.
+/// What to do when a write surely did not apply because the store failed. `try_again` also outwaits
+/// another transaction's lock, for up to one lease.
 enum class OnRefusal { give_up, try_again };
 
 /// One policy's records in one store. It turns records into writes, and lost replies into answers.
@@ -172,6 +173,8 @@ class Ledger {
     Landing* landing;
     /// Some copy may have applied.
     bool unanswered = false;
+    /// The last copy met another transaction's lock, which is worth waiting out.
+    bool locked_out = false;
   };
 
   static constexpr int most_sends = 4;
@@ -207,8 +210,17 @@ class Ledger {
 
   void settle(std::vector<Sending> open, int sends, Duration start, OnRefusal on_refusal) const {
     Backoff backoff{std::chrono::milliseconds{10}, patience};
-    for (; !open.empty() && sends < most_sends; ++sends) {
-      if (sends > 1) sleep_for(backoff.next());
+    const Duration give_up = plus(start, settings_->lease);
+    for (; !open.empty(); ++sends) {
+      const bool locked_out = std::ranges::any_of(open, &Sending::locked_out);
+      if (locked_out ? now() >= give_up : sends >= most_sends) return;
+      if (locked_out || sends > 1) sleep_for(backoff.next());
+      if (locked_out) {
+        // The store is healthy, so the count of failures starts over, and so does the time if no copy is out.
+        const bool unanswered = std::ranges::any_of(open, &Sending::unanswered);
+        sends = unanswered ? 1 : 0;
+        if (!unanswered) start = now();
+      }
       // Past the grace period, the mark of an earlier copy may be gone, and a second copy could apply too.
       if (sends > 0 && now() - start > (sends > 1 ? patience : std::max(shortest_ttl_ / 2, patience))) return;
       std::vector<Write> writes;
@@ -246,10 +258,13 @@ class Ledger {
   bool note_failure(Sending& sending, std::exception_ptr error, OnRefusal on_refusal) const {
     bool passing = false;
     bool duplicate = false;
+    sending.locked_out = false;
     try {
       std::rethrow_exception(error);
-    } catch (const KeyBusy&) {
+    } catch (const KeyBusy& busy) {
       duplicate = true;
+      passing = !busy.nested();
+      sending.locked_out = passing && on_refusal == OnRefusal::try_again;
     } catch (const StoreFull&) {  // NOLINT(bugprone-empty-catch): it will be no less full in a moment
     } catch (const StoreError& failure) {
       sending.unanswered |= failure.may_have_applied();

@@ -20,6 +20,24 @@ TEST_CASE("a write that waited for a takeover sees the winner, not the expired r
   CHECK(result.current.value().version == winner);
 }
 
+TEST_CASE("a result is recorded although its write meets a lock for longer than lock_wait") {
+  Shop shop{impatient()};
+  std::future<void> release;
+  const auto outcome = shop.run("k", [&] {
+    shop.app.begin();
+    shop.app.run(fmt::format("UPDATE {} SET written_at = written_at + 1", shop.table()));
+    release = in_background([&] {
+      // MySQL waits a whole second.
+      std::this_thread::sleep_for(backend() == Backend::mysql ? 1500ms : 600ms);
+      shop.app.run("ROLLBACK");
+    });
+    return 7;
+  });
+  release.get();
+  CHECK(outcome.value() == 7);
+  CHECK(shop.run("k", [] { return 8; }).value() == 7);
+}
+
 TEST_CASE("a write is stamped after its wait") {
   Shop shop{patient()};
   const std::string ending = GENERATE("ROLLBACK", "COMMIT");
