@@ -96,6 +96,19 @@ TEST_CASE("JSON that is sent with a form's type is not decoded as a form") {
   CHECK(form_print(R"(["?a&b&c&d"])") != form_print(R"(["?a&c&b&d"])"));
 }
 
+TEST_CASE("nor is any other text that no form encoder writes") {
+  CHECK(form_print("name,delta\nann,+100\n") != form_print("name,delta\nann, 100\n"));
+  CHECK(form_print("make && deploy") != form_print(" deploy&make "));
+  for (const std::string mark : {" ", "\t", "\x7f", "é", "'", "}", "\\"})
+    CHECK(form_print("a&b" + mark) != form_print("b" + mark + "&a"));
+  CHECK(form_print("a=(x)*!~-._,:/@&b[]=1") == form_print("b[]=1&a=(x)*!~-._,:/@"));
+}
+
+TEST_CASE("a second equals sign is not its escaped form") {
+  CHECK(print("/?a=x=y") != print("/?a=x%3Dy"));
+  CHECK(form_print("b=1&a=x=y") != form_print("b=1&a=x%3Dy"));
+}
+
 TEST_CASE("the content type counts, but not its spelling") {
   const auto typed = [](std::string_view type, std::string_view body = "[1]") {
     return print("/", type, body);

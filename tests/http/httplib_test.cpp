@@ -68,6 +68,19 @@ TEST_CASE_METHOD(HttplibRoute, "a streamed response reaches the first caller, an
   CHECK(released == 1);
 }
 
+TEST_CASE_METHOD(HttplibRoute, "a Range header cuts no response, replay or problem") {
+  const int status = GENERATE(-1, 200, 201);
+  const HttplibServer server{http::guard(payments, httplib_user, [&](const auto&, auto& response) {
+    response.status = status;
+    response.set_content("receipt", "text/plain");
+  })};
+  const Lines range{"Range: bytes=0-2"};
+  const std::string whole = status == 201 ? "201 receipt" : "200 receipt";
+  CHECK(server.send({.lines = range}).summary() == whole);
+  CHECK(server.send({.lines = range}).summary() == whole + ", replayed");
+  CHECK(server.send({.key = "", .lines = range}).summary() == "400 urn:idem:key-missing");
+}
+
 template <class Native>
 void send_file_or_stream(Native& response) {
   if constexpr (requires { response.set_file_content(""); }) {

@@ -2,6 +2,7 @@
 
 // A request's fingerprint. Records hold it, so what is written here for a given request must never change.
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,7 +41,21 @@ inline void start_field(Canonical& out, std::string_view name) {
   out.text(name);
 }
 
+/// Frameworks disagree on the value in `a=x=y`, so it is not another spelling of `a=x%3Dy`.
+inline bool has_ambiguous_field(std::string_view text) noexcept {
+  while (!text.empty()) {
+    if (std::ranges::count(take_until(text, "&"), '=') > 1) return true;
+  }
+  return false;
+}
+
+/// Whether form encoders leave `byte` unescaped.
+inline bool is_bare_in_forms(char byte) noexcept {
+  return byte > ' ' && byte <= '~' && std::string_view{"\"'`{}<>\\^|#"}.find(byte) == std::string_view::npos;
+}
+
 inline std::optional<Fingerprint> form_fingerprint(std::string_view text) {
+  if (has_ambiguous_field(text)) return std::nullopt;
   Canonical out;
   const Canonical::Set fields = out.open();
   const bool parsed = for_each_field(text, [&](const Field& field) {
@@ -99,10 +114,9 @@ inline bool is_json(std::string_view type) noexcept {
 inline std::optional<Fingerprint> content_fingerprint(const Request& request, Parameterized& type) {
   if (is_json(type.value)) return json_fingerprint(request.body);
   if (same_name(type.value, form_type)) {
-    // `curl -d` gives this type to JSON and XML too, where "a+b" is not "a b". A real form escapes these
-    // marks.
-    const bool mislabelled = request.body.find_first_of("\"{<") != std::string_view::npos;
-    return mislabelled ? std::nullopt : form_fingerprint(request.body);
+    // `curl -d` gives this type to any text, where "a+b" is not "a b" and order counts.
+    return std::ranges::all_of(request.body, is_bare_in_forms) ? form_fingerprint(request.body)
+                                                               : std::nullopt;
   }
   if (!same_name(type.value, multipart_type)) return std::nullopt;
   const auto parts = parse_multipart(request.body, Parameterized{type}.take("boundary"));
