@@ -41,6 +41,11 @@ class RedisStore final {
   explicit RedisStore(RedisExchange exchange, RedisOptions options = {})
       : client_(std::make_shared<redis::detail::Client>(std::move(exchange), std::move(options))) {}
 
+  /// Moving copies, so that no handle is ever empty.
+  RedisStore(const RedisStore&) = default;
+  RedisStore& operator=(const RedisStore&) = default;
+  ~RedisStore() = default;
+
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
     return run_one(redis::detail::read_of(prefix(), key)).current;
   }

@@ -43,10 +43,18 @@ TEST_CASE("a malformed Redis URL is refused without being quoted") {
       "redis://:secret@host:0", "redis://:secret@host:65536", "redis://:secret@::1", "redis://:secret@[::1",
       "redis://:secret@host/one", "redis://:secret@host/-1", "redis://host?password=secret",
       "redis://:secret%@host", "redis://:secret%4@host", "redis://:secret@a,,b",
-      "redis+sentinel://:secret@host", "unix://secret", "unix:///socket?password=secret");
+      "redis+sentinel://:secret@host", "unix://secret", "redis://host:6379?password=a@secret",
+      "redis://:a@host/0?password=a@secret", "unix:///socket?password=secret");
   CAPTURE(url);
   CHECK_THROWS_AS(RedisStore{url}, InvalidArgument);
   CHECK_THROWS_WITH(RedisStore{url}, !ContainsSubstring("secret"));
+}
+
+TEST_CASE("a Redis store that was moved from is still the store") {
+  RedisStore store{
+      [](const auto&...) -> RedisExchange::result_type { throw StoreError{"reached", Applied::no}; }};
+  const RedisStore other = std::move(store);                        // NOLINT(performance-move-const-arg)
+  CHECK_THROWS_WITH(store.get("k"), ContainsSubstring("reached"));  // NOLINT(bugprone-use-after-move)
 }
 
 TEST_CASE("unusable Redis options are refused by name") {

@@ -192,6 +192,70 @@ TEST_CASE("a joined handler that commits is not recorded as done") {
   CHECK(shop.state("k") == RecordState::processing);
 }
 
+TEST_CASE("what a joined handler writes after a rollback cannot be written twice") {
+  const bool begins_again = GENERATE(false, true);
+  const bool throws = GENERATE(false, true);
+  Shop shop;
+  const auto straying = [&](Session& session) {
+    session.run("ROLLBACK");
+    const int balance = shop.debit(session);
+    if (begins_again) session.begin();
+    if (throws) throw Failure{"late"};
+    return balance;
+  };
+  shop.app.begin();
+  // The claim then replaces a record that is rolled back too.
+  CHECK_THROWS_AS(shop.run_joined(shop.app, "k", [](Session&) -> int { throw Failure{"early"}; }), Failure);
+  CHECK_THROWS_AS(shop.run_joined(shop.app, "k", straying), OutcomeUnknown);
+  shop.app.try_run("ROLLBACK");
+  CHECK(shop.state("k") == RecordState::processing);
+  CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
+  CHECK(shop.balance() == 90);
+}
+
+TEST_CASE("a joined ON CONFLICT ROLLBACK is in doubt only if a write follows", "[.sqlite]") {
+  Shop shop;
+  const auto conflicting = [&](Session& session) {
+    shop.debit(session);
+    session.try_run(fmt::format("INSERT OR ROLLBACK INTO {} VALUES (1, 0)", shop.accounts));
+    return 0;
+  };
+  shop.app.begin();
+  CHECK_THROWS_AS(shop.run_joined(shop.app, "k", conflicting), TransactionAborted);
+  CHECK_FALSE(shop.state("k"));
+  shop.app.begin();
+  const auto running_on = [&](Session& session) {
+    conflicting(session);
+    return shop.debit(session);
+  };
+  CHECK_THROWS_AS(shop.run_joined(shop.app, "k", running_on), OutcomeUnknown);
+  CHECK(shop.state("k") == RecordState::processing);
+  CHECK(shop.balance() == 90);
+}
+
+TEST_CASE("a joined handler that runs on after a deadlock keeps its key", "[.mysql]") {
+  Shop shop{patient()};
+  std::latch both_hold_one{2};
+  std::atomic<int> victim = -1;
+  in_parallel(2, [&](int thread) {
+    Session session;
+    session.begin();
+    try {
+      std::ignore = shop.run_joined(session, thread, [&](Session&) {
+        shop.debit(session, 1 + thread);
+        both_hold_one.arrive_and_wait();
+        session.try_run(fmt::format("UPDATE {} SET balance = 50 WHERE id = {}", shop.accounts, 2 - thread));
+        return shop.debit(session);
+      });
+    } catch (const OutcomeUnknown&) {
+      victim = thread;
+    }
+    session.run("COMMIT");
+  });
+  REQUIRE(victim != -1);
+  CHECK(shop.state(victim.load()) == RecordState::processing);
+}
+
 TEST_CASE("creating the table on a first join does not commit the application's transaction") {
   Shop shop;
   const SqlStore unused;

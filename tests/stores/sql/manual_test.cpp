@@ -34,7 +34,7 @@ TEST_CASE("the manual's SQL examples work", "[.postgres]") {
   CHECK(paid.value() == 8);
 
   request_id = "second";
-  execute(db, "BEGIN");
+  execute(db, "BEGIN");  // On SQLite: BEGIN IMMEDIATE
   auto joined = payments.on(store.join(db));
   auto outcome = joined.run({user_id, request_id}, idem::fingerprint(body), [&] { return debit(db); });
   execute(db, "COMMIT");
@@ -50,7 +50,7 @@ TEST_CASE("the manual's SQL examples work", "[.postgres]") {
   });
   CHECK((changed && sold));
 
-  execute(db, "BEGIN");
+  execute(db, "BEGIN");  // On SQLite: BEGIN IMMEDIATE
   if (stock.lock(db, "tea", 2s) == idem::RowLock::locked) debit(db);
   execute(db, "COMMIT");
   CHECK(stock.read(db, "tea", {"count"})->get<int>("count") == 4);

@@ -3,6 +3,11 @@
 
 namespace idem::test {
 
+TEST_CASE("a parameter's '@' is not taken for the end of a login", "[.postgres]") {
+  CHECK_THROWS_AS(PostgresStore{"postgresql://host?password=a@b"}, InvalidArgument);
+  CHECK_THROWS_AS(MysqlStore{"mysql://host?password=a@b/shop"}, InvalidArgument);
+}
+
 TEST_CASE("a replay writes no WAL, and a transaction commits once", "[.postgres]") {
   Shop shop;
   REQUIRE(shop.transact("k", shop.debiting()).recorded());

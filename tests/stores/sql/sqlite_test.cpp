@@ -30,6 +30,36 @@ TEST_CASE("a file that cannot hold a store is refused, by name", "[.sqlite]") {
   CHECK_THROWS_WITH(SqliteStore{"file:x?mode=memory"}, ContainsSubstring("write-ahead log"));
 }
 
+TEST_CASE("a store keeps to the file that it first opened", "[.sqlite]") {
+  const std::string name = GENERATE("u.db", "file:u.db", "file:u.db?mode=rwc&psow=1");
+  const TempFolder first;
+  const TempFolder second;
+  const auto home = std::filesystem::current_path();
+  std::filesystem::current_path(first / ".");
+  const SqliteStore store{name};
+  std::filesystem::current_path(second / ".");
+  CHECK_NOTHROW(store.put_if("k", absent, "v", 1h));
+  std::filesystem::current_path(home);
+  CHECK(SqliteStore{first / "u.db"}.get("k"));
+  CHECK_FALSE(std::filesystem::exists(second / "u.db"));
+}
+
+TEST_CASE("a deleted file is not made again", "[.sqlite]") {
+  const TempFolder folder;
+  const SqliteStore store{folder / "gone.db"};
+  std::filesystem::remove(folder / "gone.db");
+  CHECK_THROWS_WITH(store.put_if("k", absent, "v", 1h), ContainsSubstring("gone.db"));
+  CHECK_FALSE(std::filesystem::exists(folder / "gone.db"));
+}
+
+TEST_CASE("a SQL store that was moved from is still the store", "[.sqlite]") {
+  const TempFolder folder;
+  SqliteStore store{folder / "moved.db"};
+  const SqliteStore other = std::move(store);
+  CHECK(store.put_if("k", absent, "v", 1h));  // NOLINT(bugprone-use-after-move)
+  CHECK(other.get("k"));
+}
+
 TEST_CASE("switching to WAL waits for a writer", "[.sqlite]") {
   const TempFolder folder;
   sqlite3* db = nullptr;

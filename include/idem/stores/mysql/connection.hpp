@@ -122,6 +122,11 @@ class Connection {
   }
 
   void finish(const Write& write, sql::Handler handler) {
+    // The status is that of the last statement that succeeded, which then committed by itself.
+    if (!owned_ && !mysql::in_transaction(native_)) sql::throw_ended_by_handler();
+    // Before a new BEGIN, others may have done so. After a failure that ended the transaction, none has.
+    const bool may_stray =
+        !owned_ && (status_of(native_) & SERVER_STATUS_AUTOCOMMIT) != 0 && mysql_errno(native_) == 0;
     check_last_statement(handler);
     const bool failed = handler == sql::Handler::failed;
     try {
@@ -129,8 +134,9 @@ class Connection {
       run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
                                     literal(write.value), sql::to_column(write.ttl), !owned_, failed));
     } catch (const ServerError& error) {
-      if (error.code() == ER_SP_DOES_NOT_EXIST) sql::throw_ended(get(write.key), claim_);
-      throw;
+      if (error.code() != ER_SP_DOES_NOT_EXIST) throw;
+      if (may_stray) sql::throw_ended_by_handler();
+      sql::throw_ended(get(write.key), claim_);
     }
     if (owned_) return scope_.disown();
     scope_.close();

@@ -266,11 +266,7 @@ class Connection {
   Handle owned_;
   PGconn* native_;
   Scope scope_;
-  struct {
-    Version expected;
-    std::string value;
-    Duration ttl{};
-  } claim_;
+  sql::KeptClaim claim_;
   bool prepared_ = false;
   bool spoiled_ = false;
 };

@@ -40,6 +40,9 @@ inline std::string unescaped(std::string_view text) {
 
 /// "user:password" or, as redis-cli reads it, a lone password.
 inline Login parse_login(std::string_view text) {
+  // In "host?password=a@b", the host would be "b".
+  if (text.find('=', text.find('?')) != std::string_view::npos)
+    refuse_url("takes no parameters, and writes a password's '?' as %3F");
   const bool has_user = text.find(':') != std::string_view::npos;
   std::string user = has_user ? unescaped(take_until(text, ":")) : "";
   return {std::move(user), unescaped(text)};

@@ -16,9 +16,18 @@ class ConnectionLost : public StoreError {
   explicit ConnectionLost(const std::string& cause) : StoreError(cause, Applied::maybe) {}
 };
 
-/// The claim may have been committed with some of the handler's writes, and is then left to fall in doubt.
+/// A claim's write, kept to be made again if the transaction is rolled back under the handler.
+struct KeptClaim {
+  Version expected;
+  std::string value;
+  Duration ttl{};
+};
+
+/// Some of the handler's writes may have been committed, so the claim is left to fall in doubt.
 [[noreturn]] inline void throw_ended_by_handler() {
-  throw OutcomeUnknown("idem: the handler ended the transaction itself, so its result is not recorded");
+  throw OutcomeUnknown(
+      "idem: the handler ended the transaction itself or ran on after its end, so its result is not "
+      "recorded");
 }
 
 /// For a transaction that ended under the handler; `survivor` is what the claimed key holds now.

@@ -24,6 +24,11 @@ class BasicStore {
 
   explicit BasicStore(std::shared_ptr<S> source) noexcept : source_(std::move(source)) {}
 
+  /// Moving copies, so that no handle is ever empty.
+  BasicStore(const BasicStore&) = default;
+  BasicStore& operator=(const BasicStore&) = default;
+  ~BasicStore() = default;
+
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const { return read(*source_, key); }
 
   [[nodiscard]] PutResult put_if(std::string_view key, Version expected, std::string_view value,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -46,6 +47,7 @@ class Transaction {
       PutResult result = open->lease->claim(write);
       if (result) {
         open->hold.emplace(source_->database(), key);
+        if constexpr (S::is_joined) claim_ = {expected, std::string{value}, ttl};
         open_ = std::move(open);
       } else {
         open->settle();
@@ -102,15 +104,39 @@ class Transaction {
 
   void finish(const Write& write, Handler handler) {
     open().lease->limit(Patience::of(options()));
-    const std::unique_ptr<Open> open = std::move(open_);
-    open->lease->finish(write, handler);
-    open->settle();
+    try {
+      const std::unique_ptr<Open> open = std::move(open_);
+      open->lease->finish(write, handler);
+      open->settle();
+    } catch (const OutcomeUnknown&) {
+      if constexpr (S::is_joined) restore_claim(write.key);
+      throw;
+    }
     source_->database().purge_schedule().count_writes(1);
+  }
+
+  /// The claim may have been rolled back while later writes committed, and must stand in a retry's way.
+  void restore_claim(std::string_view key) {
+    const auto put_over = [&](Version expected) {
+      return put(source_->owner(), {key, expected, claim_.value, claim_.ttl}, Patience::of(options()));
+    };
+    try {
+      const PutResult result = put_over(claim_.expected);
+      // The record that the claim replaced may have been rolled back with it.
+      const Version found = result.current ? result.current->version : absent;
+      if (!result && found < claim_.expected) put_over(found);
+    } catch (const StoreError& error) {
+      throw OutcomeUnknown(fmt::format(
+          "idem: the transaction ended under the handler, and a retry may repeat its later writes: {}",
+          error.what()));
+    }
   }
 
   std::shared_ptr<S> source_;
   Duration wait_;
   std::unique_ptr<Open> open_;
+  /// Only when joined.
+  KeptClaim claim_;
 };
 
 }  // namespace idem::detail::sql

@@ -14,6 +14,10 @@ inline void check_login_is_escaped(std::string_view rest) {
   if (at != std::string_view::npos && (at != rest.find('@') || path < at)) {
     throw InvalidArgument("idem: in a URL's user, password and database, write '@' as %40 and '/' as %2F");
   }
+  // In "host?password=a@b", the host would be "b".
+  if (at != std::string_view::npos && rest.find('=', rest.find('?')) < at) {
+    throw InvalidArgument("idem: in a URL's parameters write '@' as %40, and in its password '?' as %3F");
+  }
 }
 
 }  // namespace idem::detail::sql

@@ -113,6 +113,7 @@ class Connection {
     if (result) {
       run("SAVEPOINT idem_handler");
       claim_ = result.version;
+      if (!owned_) claimed_at_ = data_version();
     } else {
       release_savepoint();
     }
@@ -120,12 +121,14 @@ class Connection {
   }
 
   void finish(const Write& write, sql::Handler handler) {
+    if (!owned_ && data_version() != claimed_at_) sql::throw_ended_by_handler();
     if (handler == sql::Handler::succeeded && in_transaction(db_)) check_last_statement();
     reset_handler_statements();
     try {
       run(handler == sql::Handler::failed ? "ROLLBACK TO idem_handler" : "RELEASE idem_handler");
     } catch (const StoreError&) {
       if (sqlite3_errcode(db_) != SQLITE_ERROR) throw;
+      if (!owned_ && has_attached_files()) sql::throw_ended_by_handler();
       if (!owned_) sql::throw_ended(get(write.key), claim_);
       throw StoreError(
           "idem: the handler or one of its statements ended the transaction; all of it is undone",
@@ -193,6 +196,18 @@ class Connection {
     claim_ = absent;
   }
 
+  /// Changes with each commit to the main file, so never while the claim's transaction lasts.
+  [[nodiscard]] unsigned data_version() const noexcept {
+    unsigned version = 0;
+    sqlite3_file_control(db_, "main", SQLITE_FCNTL_DATA_VERSION, &version);
+    return version;
+  }
+
+  /// `data_version` does not show commits to those.
+  bool has_attached_files() {
+    return query("SELECT 1 FROM pragma_database_list WHERE name NOT IN ('main', 'temp')").next();
+  }
+
   /// A broken constraint can be an answer that the handler has dealt with; other failures cannot.
   void check_last_statement() const {
     const int code = sqlite3_errcode(db_) & 0xff;
@@ -226,6 +241,8 @@ class Connection {
   bool in_savepoint_ = false;
   /// Set while a handler has the connection.
   Version claim_;
+  /// A borrowed connection's `data_version` at the claim.
+  unsigned claimed_at_ = 0;
 };
 
 }  // namespace idem::detail::sqlite

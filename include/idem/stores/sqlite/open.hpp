@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include <sqlite3.h>
@@ -56,12 +57,30 @@ struct Close {
 
 using Handle = std::unique_ptr<sqlite3, Close>;
 
+/// Names the file that `db` has open, whatever the working directory, with its parameters but `mode=rwc`.
+inline std::string uri_of(sqlite3* db) {
+  const auto escaped = [](std::string_view text) {
+    std::string bytes;
+    for (const char byte : text) bytes += fmt::format("%{:02x}", static_cast<unsigned char>(byte));
+    return bytes;
+  };
+  const char* const file = sqlite3_db_filename(db, "main");
+  std::string uri = "file:" + escaped(file) + '?';
+  for (int i = 0; const char* const name = sqlite3_uri_key(file, i); ++i) {
+    const std::string_view value = sqlite3_uri_parameter(file, name);
+    if (std::string_view{name} != "mode" || value != "rwc") uri += escaped(name) + '=' + escaped(value) + '&';
+  }
+  return uri;
+}
+
 /// Opens the file for durable commits. The connection waits for locks until `*give_up`.
 inline Handle open(const Settings& settings, sql::Instant* give_up) {
   sqlite3* db = nullptr;
-  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX |
-                    SQLITE_OPEN_PRIVATECACHE;
-  const int code = sqlite3_open_v2(settings.path.c_str(), &db, flags, nullptr);
+  // A second, empty database would forget every record.
+  const bool first = settings.pinned.empty();
+  const int flags = SQLITE_OPEN_READWRITE | (first ? SQLITE_OPEN_CREATE : 0) | SQLITE_OPEN_URI |
+                    SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
+  const int code = sqlite3_open_v2((first ? settings.path : settings.pinned).c_str(), &db, flags, nullptr);
   Handle handle{db};
   if (code != SQLITE_OK) {
     throw StoreError(fmt::format("idem: SQLite: {}: {}", settings.path, sqlite3_errmsg(db)), Applied::no);

@@ -40,13 +40,13 @@ struct Settings {
     if (file.empty() || file == ":memory:") {
       throw InvalidArgument("idem: SqliteStore needs a file; for records in memory, use MemoryStore");
     }
-    // Connections open later, perhaps after the working directory has changed.
-    const auto text =
-        (file.string().starts_with("file:") ? file : std::filesystem::absolute(file)).u8string();
+    const auto text = file.u8string();
     path.assign(text.begin(), text.end());
   }
 
   std::string path;
+  /// A URI of the file that the first connection opened; empty until then.
+  std::string pinned;
   sql::TableName table;
   std::string on_connect;
 

@@ -25,7 +25,7 @@ class FileSource {
   FileSource(const std::filesystem::path& file, const SqlOptions& options)
       : database_(options), settings_(file, options) {
     // Creates the table now: at a `join`, the application would be holding the write lock.
-    reader(sql::Patience::of(options));
+    settings_.pinned = uri_of(reader(sql::Patience::of(options))->native());
   }
 
   sql::Database& database() noexcept { return database_; }
