@@ -19,7 +19,7 @@ class TimedStore {
  public:
   static constexpr bool is_handle = true;
 
-  TimedStore(AnyStore store, Board& board) : store_(std::move(store)), board_(&board) {}
+  TimedStore(const AnyStore& store, Board& board) : store_(store), board_(&board) {}
 
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
     const Stopwatch watch{*board_};
