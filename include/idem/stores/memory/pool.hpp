@@ -8,10 +8,6 @@
 #include <new>
 #include <utility>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 #include <idem/core/hints.hpp>
 #include <idem/core/spin_lock.hpp>
 
@@ -76,8 +72,7 @@ class Slab {
   Slab* next_ = nullptr;
 };
 
-/// A store's supply of pages. They come in chunks that grow to the size of a huge page, which spares a large
-/// store most of its page faults and TLB misses. An unused chunk goes back to the heap.
+/// A store's supply of pages. They come from the heap in chunks, and an unused chunk goes back.
 class Pages {
  public:
   static constexpr std::size_t page_bytes = 4096;
@@ -108,7 +103,7 @@ class Pages {
   IDEM_APART Page& take(std::size_t piece) {
     const std::lock_guard lock{lock_};
     if (chunks_.first() == nullptr) {
-      chunks_.add(*new Chunk{held_ < 4 * huge_page_bytes ? small_chunk_bytes : huge_page_bytes});
+      chunks_.add(*new Chunk{held_ < 8 * large_chunk_bytes ? small_chunk_bytes : large_chunk_bytes});
       held_ += static_cast<Chunk*>(chunks_.first())->bytes;
     }
     Slab& chunk = *chunks_.first();
@@ -125,22 +120,15 @@ class Pages {
 
  private:
   static constexpr std::size_t small_chunk_bytes = 30 * page_bytes;
-  static constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+  static constexpr std::size_t large_chunk_bytes = 256 * page_bytes;
+  static constexpr std::align_val_t alignment{page_bytes};
 
   struct Block {
     explicit Block(std::size_t size)
-        : bytes(size), begin(static_cast<std::byte*>(::operator new(size, alignment()))) {
-#ifdef __linux__
-      if (size == huge_page_bytes) madvise(begin, size, MADV_HUGEPAGE);
-#endif
-    }
+        : bytes(size), begin(static_cast<std::byte*>(::operator new(size, alignment))) {}
     Block(const Block&) = delete;
     Block& operator=(const Block&) = delete;
-    ~Block() { ::operator delete(begin, alignment()); }
-
-    [[nodiscard]] std::align_val_t alignment() const noexcept {
-      return std::align_val_t{bytes == huge_page_bytes ? huge_page_bytes : page_bytes};
-    }
+    ~Block() { ::operator delete(begin, alignment); }
 
     std::size_t bytes;
     std::byte* begin;
