@@ -20,8 +20,8 @@
 #define IDEM_PREFETCH(address) static_cast<void>(address)
 #endif
 
-// Clang 19 never compiles the virtual functions of a class template that is first used while a concept is being
-// checked, as inside a generic handler. The program then fails to link.
+// Clang 19 never compiles the virtual functions of a class template that is first used while a concept is
+// being checked, as inside a generic handler. The program then fails to link.
 #ifdef __clang__
 #define IDEM_EMIT __attribute__((used))
 #else
