@@ -66,7 +66,10 @@ TEST_CASE("claims and locks outlive their policy and their store") {
     claim = RequestIdRegistry{shared, "pay", {.lease = 30ms}}.begin<int>("k").claim;
     lock = LeaseLock{MemoryStore{}, "jobs"}.try_lock("k");
   }
-  CHECK(eventually([&] { return watched.lock()->writes > 2; }));
+  CHECK(eventually([&] {
+    const auto store = watched.lock();
+    return store && store->writes > 2;
+  }));
   CHECK(claim->complete(1).recorded());
   CHECK(lock->release());
   CHECK(watched.expired());

@@ -122,8 +122,8 @@ class CoCall {
   static void abandon(Claim<T>& claim, bool started) {
     if (!started) {
       claim.fail("cancelled before the handler started");
-    } else if (const std::optional<std::string> failure = claim.attempt().failure()) {
-      claim.fail(*failure);
+    } else if (const auto failure = claim.attempt().failure()) {
+      claim.fail(std::string{*failure});
     } else {
       claim.fail(std::make_exception_ptr(OutcomeUnknown{"the handler was cancelled"}));
     }

@@ -70,8 +70,8 @@ class Delivery {
       attempt.fail(message_of(error));
     }
     if (!attempt.failure()) return;
-    trouble_ =
-        bad ? Disposition{Reason::bad_message, *attempt.failure()} : failed(attempt, *attempt.failure());
+    const std::string why{*attempt.failure()};
+    trouble_ = bad ? Disposition{Reason::bad_message, why} : failed(attempt, why);
   }
 
   /// Reads what `guarded_call()` gives or throws. With an unusable id, it is not called.

@@ -19,11 +19,3 @@
 #define IDEM_APART
 #define IDEM_PREFETCH(address) static_cast<void>(address)
 #endif
-
-// Clang 19 never compiles the virtual functions of a class template that is first used while a concept is
-// being checked, as inside a generic handler. The program then fails to link.
-#ifdef __clang__
-#define IDEM_EMIT __attribute__((used))
-#else
-#define IDEM_EMIT
-#endif

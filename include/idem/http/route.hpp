@@ -213,9 +213,12 @@ class Route {
           detail::call_handler(detail::function_of(handler), attempt, transaction...), attempt);
     };
     if constexpr (detail::is_in_transaction<std::remove_const_t<H>>) {
-      return current.ticket()->apply(
-          [&](auto&... arguments) { return policy_.transact(arguments...); },
-          [&](auto& transaction, Attempt& attempt) { return body(attempt, transaction); });
+      // With a deduced return type the handler would be instantiated inside a concept check, where clang 19
+      // leaves out the virtual functions of the templates that it uses, and the program fails to link.
+      return current.ticket()->apply([&](auto&... arguments) { return policy_.transact(arguments...); },
+                                     [&](auto& transaction, Attempt& attempt) -> detail::Recording {
+                                       return body(attempt, transaction);
+                                     });
     } else {
       return current.ticket()->apply([&](auto&... arguments) { return policy_.run(arguments...); },
                                      [&](Attempt& attempt) { return body(attempt); });

@@ -111,11 +111,13 @@ class Attempt {
   /// Says that nothing took effect, for a handler that reports errors by value. The caller gets what the
   /// handler returns, and a retry runs.
   void fail(std::string_view why = "the handler reported a failure") {
-    failure_ = why;
+    why_failed_ = why;
     ++failures_;
   }
   /// The reason given to `fail`, if it was called.
-  [[nodiscard]] const std::optional<std::string>& failure() const noexcept { return failure_; }
+  [[nodiscard]] std::optional<std::string_view> failure() const noexcept {
+    return failures_ != 0 ? std::optional<std::string_view>{why_failed_} : std::nullopt;
+  }
 
   /// Runs `function` and saves its result, unless this or an earlier attempt has saved one under `name`.
   /// In a transaction nothing is saved, since a failure undoes the step too.
@@ -187,7 +189,7 @@ class Attempt {
   }
 
   detail::Holder& holder_;
-  std::optional<std::string> failure_;
+  std::string why_failed_;
   std::size_t failures_ = 0;
   bool unsaved_steps_ = false;
 };

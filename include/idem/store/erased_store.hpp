@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include <idem/core/hints.hpp>
 #include <idem/store/in_place.hpp>
 #include <idem/store/store.hpp>
 
@@ -63,22 +62,18 @@ class StoreAdapter final : public ErasedStore {
   explicit StoreAdapter(S& store, std::shared_ptr<S> owner = nullptr)
       : store_(store), owner_(std::move(owner)) {}
 
-  StoreAdapter(const StoreAdapter&) = delete;
-  StoreAdapter& operator=(const StoreAdapter&) = delete;
-  IDEM_EMIT ~StoreAdapter() noexcept override {}
-
   S& store() noexcept { return store_; }
 
-  IDEM_EMIT std::optional<Entry> get(std::string_view key) override {
+  std::optional<Entry> get(std::string_view key) override {
     return with_store_errors([&] { return store_.get(key); });
   }
 
-  IDEM_EMIT PutResult put_if(const Write& write) override {
+  PutResult put_if(const Write& write) override {
     return with_store_errors(
         [&] { return store_.put_if(write.key, write.expected, write.value, write.ttl); });
   }
 
-  IDEM_EMIT std::vector<BatchResult> put_many(std::span<const Write> writes) override {
+  std::vector<BatchResult> put_many(std::span<const Write> writes) override {
     std::vector<BatchResult> results(writes.size());
     std::size_t done = 0;
     try {
@@ -97,8 +92,7 @@ class StoreAdapter final : public ErasedStore {
     return results;
   }
 
-  IDEM_EMIT void scan([[maybe_unused]] std::string_view prefix,
-                      [[maybe_unused]] const ScanVisitor& visit) override {
+  void scan([[maybe_unused]] std::string_view prefix, [[maybe_unused]] const ScanVisitor& visit) override {
     if constexpr (ScanStore<S>) {
       store_.scan(prefix, visit);
     } else {
@@ -106,13 +100,13 @@ class StoreAdapter final : public ErasedStore {
     }
   }
 
-  IDEM_EMIT bool wait_for_change([[maybe_unused]] std::string_view key, [[maybe_unused]] Version seen,
-                                 [[maybe_unused]] Duration timeout) override {
+  bool wait_for_change([[maybe_unused]] std::string_view key, [[maybe_unused]] Version seen,
+                       [[maybe_unused]] Duration timeout) override {
     if constexpr (NotifyingStore<S>) with_store_errors([&] { store_.wait_for_change(key, seen, timeout); });
     return NotifyingStore<S>;
   }
 
-  [[nodiscard]] IDEM_EMIT Duration grace() const override {
+  [[nodiscard]] Duration grace() const override {
     if constexpr (HasGrace<S>) {
       return store_.grace();
     } else {
@@ -120,10 +114,10 @@ class StoreAdapter final : public ErasedStore {
     }
   }
 
-  [[nodiscard]] IDEM_EMIT bool in_place() const noexcept override { return InPlaceStore<S>; }
+  [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
 
-  IDEM_EMIT IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
-                                          [[maybe_unused]] Exchanger exchanger) override {
+  IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
+                                [[maybe_unused]] Exchanger exchanger) override {
     if constexpr (InPlaceStore<S>) {
       return store_.exchange(key, exchanger);
     } else {
