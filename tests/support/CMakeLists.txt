@@ -20,4 +20,7 @@ add_library(idem_test_support STATIC EXCLUDE_FROM_ALL loopback.cpp process.cpp p
 target_include_directories(idem_test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(idem_test_support PUBLIC idem::idem)
 
-idem_add_test(support_tests SOURCES support_test.cpp LIBRARIES idem_test_support LABELS threads)
+# This folder is part of every build, also of one that wants only an example and has no Catch2.
+if(NOT IDEM_ONLY OR "tests/support" IN_LIST IDEM_ONLY)
+  idem_add_test(support_tests SOURCES support_test.cpp LIBRARIES idem_test_support LABELS threads)
+endif()
