@@ -45,7 +45,7 @@ class FlawedStore {
     if ((current ? current->version : absent) != expected) return PutResult::conflict(current);
     if (flaw_ == Flaw::not_atomic) {
       lock.unlock();
-      std::this_thread::sleep_for(std::chrono::microseconds{500});  // a second round trip
+      std::this_thread::sleep_for(std::chrono::milliseconds{2});  // a second round trip
       lock.lock();
     }
     const Version version{flaw_ == Flaw::reuses_versions ? expected.number() + 1 : ++last_version_};
