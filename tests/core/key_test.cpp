@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <idem/core/fingerprint.hpp>
@@ -55,6 +56,23 @@ TEST_CASE("text that no key would print is refused") {
   for (const char* const text : {"", ":", "a:", "a::b"})
     CHECK_REFUSED(Key::parse(text), InvalidArgument, "empty");
   CHECK(Key::parse("%3A") == key(":"));
+}
+
+TEST_CASE("exactly the reserved bytes are escaped, wherever they stand in a part", "[P8]") {
+  int wrong = 0;
+  for (const std::size_t size : {1U, 15U, 16U, 17U, 33U}) {
+    for (std::size_t place = 0; place < size; ++place) {
+      for (int code = 0; code < 256; ++code) {
+        std::string part(size, 'a');
+        part[place] = static_cast<char>(code);
+        std::string spelled = part;
+        if (code <= ' ' || code > '~' || std::string_view{":%{}"}.find(part[place]) != std::string_view::npos)
+          spelled.replace(place, 1, fmt::format("%{:02x}", code));
+        wrong += key("first", part).str() == "first:" + spelled ? 0 : 1;
+      }
+    }
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("different parts never spell one key, and every key reads back", "[P8]") {

@@ -14,6 +14,17 @@ namespace idem::test {
 
 using namespace std::chrono_literals;
 
+TEST_CASE("slow pauses stay a small share of the wait so far, and still reach their cap") {
+  detail::Backoff pauses{1ms, 100ms, 5};
+  Duration waited{};
+  for (int i = 0; i < 40; ++i) {
+    const Duration pause = pauses.next();
+    CHECK(pause <= 1ms + waited * 2 / 5);
+    waited += pause;
+  }
+  CHECK(pauses.next() >= 50ms);
+}
+
 TEST_CASE("a fingerprint depends on content, not on the string's type") {
   CHECK(fingerprint("body") == fingerprint(std::string{"body"}));
   CHECK(fingerprint("a", 1) == fingerprint(std::string_view{"a"}, 1L));

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include <idem/consumer/delivery.hpp>
-#include <idem/consumer/relay.hpp>
+#include <idem/protocol/relay.hpp>
 
 namespace idem::detail {
 

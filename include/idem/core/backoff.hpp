@@ -8,10 +8,12 @@
 
 namespace idem::detail {
 
-/// Pauses that double up to a cap, each jittered so that rivals fall out of step.
+/// Pauses that grow up to a cap, each jittered so that rivals fall out of step.
 class Backoff {
  public:
-  constexpr Backoff(Duration first, Duration cap) noexcept : ceiling_(std::min(first, cap)), cap_(cap) {}
+  /// The ceiling grows by itself divided by `slowness`, so by default it doubles.
+  constexpr Backoff(Duration first, Duration cap, int slowness = 1) noexcept
+      : ceiling_(std::min(first, cap)), cap_(cap), slowness_(slowness) {}
 
   /// Between half of the current ceiling and all of it.
   Duration next() {
@@ -19,13 +21,14 @@ class Backoff {
     const std::uint64_t noise = (new_nonce().serial * golden_ratio) >> 24;
     const Duration half = ceiling_ / 2;
     const Duration pause = ceiling_ - Duration{noise % static_cast<std::uint64_t>(half.count() + 1)};
-    ceiling_ = ceiling_ > cap_ / 2 ? cap_ : 2 * ceiling_;
+    ceiling_ = ceiling_ + std::min(ceiling_ / slowness_, cap_ - ceiling_);
     return pause;
   }
 
  private:
   Duration ceiling_;
   Duration cap_;
+  int slowness_;
 };
 
 }  // namespace idem::detail

@@ -14,20 +14,23 @@
 
 namespace idem::detail {
 
+/// Copies between `Part` and twice as many bytes.
+template <std::size_t Part>
+IDEM_INLINE void copy_both_ends(char* out, std::string_view bytes) noexcept {
+  std::memcpy(out, bytes.data(), Part);
+  std::memcpy(out + bytes.size() - Part, bytes.data() + bytes.size() - Part, Part);
+}
+
 /// Copies `bytes` and returns the end. Most are a few dozen, for which calling memcpy costs more than the
 /// copy.
 IDEM_INLINE char* copy_bytes(char* out, std::string_view bytes) noexcept {
   const std::size_t size = bytes.size();
-  const auto both_ends = [&]<std::size_t Part>(std::integral_constant<std::size_t, Part>) {
-    std::memcpy(out, bytes.data(), Part);
-    std::memcpy(out + size - Part, bytes.data() + size - Part, Part);
-  };
   if (size - 32 <= 32) {
-    both_ends(std::integral_constant<std::size_t, 32>{});
+    copy_both_ends<32>(out, bytes);
   } else if (size - 16 < 16) {
-    both_ends(std::integral_constant<std::size_t, 16>{});
+    copy_both_ends<16>(out, bytes);
   } else if (size - 8 < 8) {
-    both_ends(std::integral_constant<std::size_t, 8>{});
+    copy_both_ends<8>(out, bytes);
   } else if (size != 0) {
     std::memcpy(out, bytes.data(), size);
   }
@@ -116,11 +119,15 @@ inline char* put_varint(char* out, std::uint64_t number) noexcept {
   return out;
 }
 
+inline void append_varint(std::string& out, std::uint64_t number) {
+  std::array<char, max_varint_bytes> bytes{};
+  out.append(bytes.data(), static_cast<std::size_t>(put_varint(bytes.data(), number) - bytes.data()));
+}
+
 /// Appends `bytes` behind their length.
 inline void append_sized(std::string& out, std::string_view bytes) {
-  std::array<char, max_varint_bytes> length{};
-  const char* const end = put_varint(length.data(), bytes.size());
-  out.append(length.data(), static_cast<std::size_t>(end - length.data())).append(bytes);
+  append_varint(out, bytes.size());
+  out.append(bytes);
 }
 
 /// Takes fields off the front of stored bytes. Throws UnreadableRecord rather than read past their end.

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -36,31 +37,42 @@ concept Number = std::integral<T> && !AnyOf<T, bool, char, wchar_t, char8_t, cha
 
 inline constexpr char part_separator = ':';
 
-/// 1 if a stored key spells the byte as %XX. Braces would choose a Redis Cluster slot. It has no branches, so
-/// that compilers test sixteen bytes at a time.
-constexpr unsigned char needs_escape(char byte) noexcept {
-  const auto code = static_cast<unsigned char>(byte);
-  const auto flag = [](bool test) { return static_cast<unsigned char>(test); };
-  return flag(static_cast<unsigned char>(code - '!') > '~' - '!') | flag(code == part_separator) |
-         flag(code == '%') | flag(code == '{') | flag(code == '}');
+/// Whether a stored key spells the byte as %XX. Braces would choose a Redis Cluster slot.
+constexpr bool needs_escape(char byte) noexcept {
+  return byte < '!' || byte > '~' || byte == part_separator || byte == '%' || byte == '{' || byte == '}';
 }
 
-inline bool is_plain(std::string_view text) noexcept {
-  constexpr std::size_t block = 16;
-  if (text.size() < block) return std::none_of(text.begin(), text.end(), needs_escape);
-  std::array<unsigned char, block> found{};
-  for (std::size_t start = 0; start < text.size(); start += block) {
-    const char* const bytes = text.data() + std::min(start, text.size() - block);
-    for (std::size_t i = 0; i < block; ++i) found[i] |= needs_escape(bytes[i]);
+/// Copies `text`, and tells if it is sure to need no escape. The test is narrower than `needs_escape` so that
+/// compilers make it on sixteen bytes in a few instructions.
+IDEM_INLINE bool copy_if_plain(char* out, std::string_view text) noexcept {
+  using Block = std::array<signed char, 16>;
+  const auto is_odd = [](signed char byte) {
+    const auto from_lowest = static_cast<signed char>(byte - '&' - 128);
+    return static_cast<signed char>(-(from_lowest > 'z' - '&' - 128) | -(byte == part_separator));
+  };
+  if (text.size() < sizeof(Block)) {
+    signed char odd = 0;
+    for (const char byte : text) odd |= is_odd(static_cast<signed char>(*out++ = byte));
+    return odd == 0;
   }
-  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(found);
+  Block odd{};
+  const auto copy_block = [&](std::size_t start) {
+    Block block;
+    std::memcpy(block.data(), text.data() + start, sizeof block);
+    std::memcpy(out + start, block.data(), sizeof block);
+    for (std::size_t i = 0; i < block.size(); ++i) odd[i] |= is_odd(block[i]);
+  };
+  const std::size_t last = text.size() - sizeof(Block);
+  for (std::size_t start = 0; start < last; start += sizeof(Block)) copy_block(start);
+  copy_block(last);
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(odd);
   return (halves[0] | halves[1]) == 0;
 }
 
 template <std::size_t Inline>
 IDEM_APART void append_escaped(Buffer<Inline>& out, std::string_view text) {
   for (const char& byte : text) {
-    if (needs_escape(byte) == 0) {
+    if (!needs_escape(byte)) {
       out.push_back(byte);
     } else {
       out.append('%' + hex({&byte, 1}));
@@ -118,10 +130,12 @@ class Key {
   Key() = default;
 
   template <detail::Text T>
-  void add(const T& text) {
+  IDEM_FLATTEN void add(const T& text) {
     const std::string_view part = detail::text_of(text);
     make_room(1, part.size());
-    if (detail::is_plain(part)) return text_.append(part);
+    char* const start = text_.extend(part.size());
+    if (detail::copy_if_plain(start, part)) return;
+    text_.cut_at(start);
     detail::append_escaped(text_, part);
   }
   template <detail::Number T>

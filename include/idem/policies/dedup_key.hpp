@@ -67,8 +67,9 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
   [[nodiscard]] bool contains(const Key& key) const {
     const detail::Ledger& ledger = *this->ledger();
     const detail::StoredKey stored{ledger.settings(), key};
-    const std::optional<Entry> entry = ledger.get(stored);
-    return detail::is_taken(ledger.see(stored, entry));
+    bool taken = false;
+    ledger.read(stored, [&](const detail::Seen& seen) { taken = detail::is_taken(seen); });
+    return taken;
   }
 
   /// Frees a key that is done. False if it was not taken. Throws KeyBusy if it is processing or in doubt.

@@ -45,7 +45,7 @@ class [[nodiscard]] HeldLock {
     detail::Holder& holder = state_->holder;
     try {
       const Duration left = hold_left();
-      return holder.record_end(
+      return holder.write_end(
           {left > Duration::zero() ? detail::State::pending : detail::State::tombstone, left});
     } catch (const std::exception& error) {
       holder.ledger().report()(EventKind::not_recorded, holder.key(), error.what());

@@ -53,7 +53,12 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
   [[nodiscard]] static Key key(const Key& user, const Token& token) {
     // The digest is not one-way against text of any shape, so only text shaped like a token reaches it.
     const std::string& text = token.str();
-    const bool shaped = text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+    // Without branches, which random digits would defeat.
+    unsigned digits = 0;
+    for (const char byte : text)
+      digits += unsigned{static_cast<unsigned char>(byte - '0') < 10} +
+                unsigned{static_cast<unsigned char>(byte - 'a') < 6};
+    const bool shaped = text.size() == 32 && digits == 32;
     return {user, shaped ? to_string(fingerprint(text)) : "malformed"};
   }
 

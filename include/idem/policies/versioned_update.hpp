@@ -74,11 +74,8 @@ class VersionedUpdate : public detail::Policy<S> {
   }
 
   [[nodiscard]] std::optional<Versioned<T>> read(const Key& key) const {
-    const detail::StoredKey stored{settings(), key};
-    const std::optional<Entry> entry = this->ledger()->get(stored);
-    const detail::Seen seen = this->ledger()->see(stored, entry);
-    if (!exists(seen)) return std::nullopt;
-    return Versioned<T>{value_of(stored, seen), seen.version};
+    std::optional<Entry> entry;
+    return read(detail::StoredKey{settings(), key}, entry);
   }
 
   /// Stores a first value. A key that has one is a conflict.
@@ -103,15 +100,17 @@ class VersionedUpdate : public detail::Policy<S> {
     const detail::StoredKey stored{settings(), key};
     const Duration give_up = detail::plus(ledger.now(), deadline_);
     for (detail::Backoff backoff{100us, 50ms};;) {
-      const std::optional<Entry> entry = ledger.get(stored);
-      const detail::Seen seen = ledger.see(stored, entry);
-      if (!exists(seen)) return UpdateResult{UpdateStatus::missing};
-      const std::optional<T> value = std::invoke(next, value_of(stored, seen));
-      if (!value) return UpdateResult{UpdateStatus::declined, seen.version};
-      const UpdateResult result = write(
-          stored, &*value, entry, [&](const detail::Seen& now) { return status_at(now, seen.version); });
+      std::optional<Entry> entry;
+      std::optional<Versioned<T>> current = read(stored, entry);
+      if (!current) return UpdateResult{UpdateStatus::missing};
+      const std::optional<T> value = std::invoke(next, std::move(current->value));
+      if (!value) return UpdateResult{UpdateStatus::declined, current->version};
+      const UpdateResult result = write(stored, &*value, std::move(entry), [&](const detail::Seen& now) {
+        return status_at(now, current->version);
+      });
+      if (result.status() != UpdateStatus::conflict) return result;
       const Duration time = ledger.now();
-      if (result.status() != UpdateStatus::conflict || time >= give_up) return result;
+      if (time >= give_up) return result;
       ledger.sleep_for(std::min(backoff.next(), give_up - time));
     }
   }
@@ -147,8 +146,17 @@ class VersionedUpdate : public detail::Policy<S> {
     return seen.version == version ? UpdateStatus::applied : UpdateStatus::conflict;
   }
 
-  [[nodiscard]] T value_of(std::string_view stored, const detail::Seen& seen) const {
-    return this->ledger()->reporting(stored, [&] { return detail::decode_value<T>(seen.record.result); });
+  /// Leaves in `entry` what a `write` may start from.
+  std::optional<Versioned<T>> read(const detail::StoredKey& stored, std::optional<Entry>& entry) const {
+    Version version;
+    detail::RecordBuffer bytes;
+    entry = this->ledger()->read(stored, [&](const detail::Seen& seen) {
+      version = exists(seen) ? seen.version : absent;
+      bytes.append(seen.record.result);
+    });
+    if (version == absent) return std::nullopt;
+    return Versioned<T>{
+        this->ledger()->reporting(stored, [&] { return detail::decode_value<T>(bytes.view()); }), version};
   }
 
   template <std::invocable<const detail::Seen&> Check>
@@ -163,17 +171,16 @@ class VersionedUpdate : public detail::Policy<S> {
   UpdateResult write(const detail::StoredKey& stored, const T* value, std::optional<Entry> entry,
                      const Check& check) const {
     std::optional<std::remove_cvref_t<decltype(Codec<T>::encode(*value))>> bytes;
-    detail::Replacement replacement = detail::tombstone();
-    if (value != nullptr) {
-      replacement = {{.state = detail::State::done, .result = bytes.emplace(Codec<T>::encode(*value))},
-                     settings().retention};
-      detail::require_at_most("the value", replacement.record.result.size(), settings().max_result_bytes);
-    }
+    const std::string_view encoded =
+        value != nullptr ? bytes.emplace(Codec<T>::encode(*value)) : std::string_view{};
+    detail::require_at_most("the value", encoded.size(), settings().max_result_bytes);
     UpdateResult refusal{UpdateStatus::missing};
     const auto written =
         detail::edit(*this->ledger(), stored, std::move(entry), [&](const detail::Seen& seen) {
           refusal = UpdateResult{check(seen), exists(seen) ? seen.version : absent};
-          return refusal ? replacement : detail::no_change();
+          if (!refusal) return detail::no_change();
+          if (value == nullptr) return detail::tombstone();
+          return detail::Replacement{{.state = detail::State::done, .result = encoded}, settings().retention};
         });
     this->ledger()->report()(written ? Status::executed : Status::rejected, stored);
     return written ? UpdateResult{UpdateStatus::applied, value != nullptr ? *written : absent} : refusal;

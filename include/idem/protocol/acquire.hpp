@@ -81,13 +81,12 @@ class Bid {
 
   /// The answer for a bid that was turned away. Call it once.
   template <Result T>
-  Outcome<T> refusal() {
+  IDEM_INLINE Outcome<T> refusal() {
     const Ledger& ledger = holder_->ledger();
-    if (verdict_.status != Status::replayed) {
-      ledger.report()(verdict_.status, holder_->key());
-      return Outcome<T>{verdict_};
-    }
-    Outcome<T> outcome{verdict_, ledger.reporting(holder_->key(), [&] { return take_result<ValueOf<T>>(); })};
+    Outcome<T> outcome =
+        result_ ? ledger.reporting(holder_->key(),
+                                   [&] { return Outcome<T>{verdict_, take_result<ValueOf<T>>()}; })
+                : Outcome<T>{verdict_};
     ledger.report()(verdict_.status, holder_->key());
     return outcome;
   }
@@ -104,7 +103,7 @@ class Bid {
   }
 
   template <Codable T>
-  T take_result() {
+  decltype(auto) take_result() {
     if constexpr (std::same_as<T, std::string>) {
       return std::move(*result_);
     } else {
@@ -145,9 +144,9 @@ IDEM_FLATTEN inline void settle(Bid& bid, bool look_first) {
 /// Claims the key, or finds out why not. A new key, like a replay, takes a single write.
 inline void bid_once(Bid& bid) { settle(bid, bid.holder().ledger().settings().must_be_issued); }
 
-/// The pauses of a caller that polls for a rival's end.
+/// The pauses of a caller that polls for a rival's end. Each is about a fifth of the wait so far.
 inline Backoff polling_backoff() noexcept {
-  return {std::chrono::milliseconds{2}, std::chrono::milliseconds{100}};
+  return {std::chrono::milliseconds{1}, std::chrono::milliseconds{100}, 5};
 }
 
 /// `bid_once`, and then again whenever the record changes, until the holder's wait is over.

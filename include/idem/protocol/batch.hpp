@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,15 +40,19 @@ namespace detail {
 /// batch.
 template <std::invocable<std::size_t> KeyAt>
 std::vector<std::size_t> first_occurrences(std::size_t count, const KeyAt& key_at) {
-  std::vector<std::size_t> order(count);
-  std::iota(order.begin(), order.end(), std::size_t{0});
-  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    const int comparison = key_at(a).compare(key_at(b));
-    return comparison != 0 ? comparison < 0 : a < b;
+  // Sorted, since keys that were chosen to collide would make a hash table quadratic. The hash only spares
+  // most comparisons of whole keys.
+  std::vector<std::pair<std::size_t, std::size_t>> order(count);
+  for (std::size_t i = 0; i < count; ++i) order[i] = {std::hash<std::string_view>{}(key_at(i)), i};
+  std::sort(order.begin(), order.end(), [&](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return std::pair{key_at(a.second), a.second} < std::pair{key_at(b.second), b.second};
   });
   std::vector<std::size_t> first(count);
   for (std::size_t n = 0; n < count; ++n) {
-    first[order[n]] = n > 0 && key_at(order[n]) == key_at(order[n - 1]) ? first[order[n - 1]] : order[n];
+    const auto [hash, i] = order[n];
+    const bool repeats = n > 0 && hash == order[n - 1].first && key_at(i) == key_at(order[n - 1].second);
+    first[i] = repeats ? first[order[n - 1].second] : i;
   }
   return first;
 }
@@ -68,6 +73,8 @@ std::vector<std::exception_ptr> write_in_rounds(const Ledger& ledger, std::size_
   for (;;) {
     std::vector<Proposal> proposals;
     std::vector<std::size_t> writers;
+    proposals.reserve(count);
+    writers.reserve(count);
     for (std::size_t writer = 0; writer < count; ++writer) {
       noting_error(writer, [&] {
         if (const std::optional<Proposal> proposal = propose(writer)) {
@@ -92,6 +99,8 @@ std::vector<BegunInBatch<T>> begin_many(const std::shared_ptr<Ledger>& ledger,
   std::vector<BegunInBatch<T>> results(requests.size());
   std::vector<std::unique_ptr<DetachedHolder>> states;
   std::vector<Bid> bids;
+  states.reserve(requests.size());
+  bids.reserve(requests.size());
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (first[i] != i) continue;
     states.push_back(
@@ -135,6 +144,7 @@ std::vector<Outcome<T>> complete_many(const Ledger& ledger, std::vector<Completi
   });
 
   std::vector<Proposal> proposals;
+  proposals.reserve(items.size());
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!items[i].state) continue;
     Holder& holder = items[i].state->holder;

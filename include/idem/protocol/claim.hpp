@@ -14,11 +14,16 @@ namespace detail {
 
 /// A Holder that may outlive the call, the thread and the policy that made it.
 struct DetachedHolder {
-  DetachedHolder(std::shared_ptr<Ledger> shared, const Key& key, const Fingerprint& fingerprint,
-                 const CallOptions& call, const Manner& manner = {.tenure = Tenure::movable})
-      : ledger(std::move(shared)), holder(*ledger, key, fingerprint, call, manner) {}
+  DetachedHolder(std::shared_ptr<Ledger> shared, const Key& key, const Fingerprint& content,
+                 const CallOptions& options, const Manner& manner = {.tenure = Tenure::movable})
+      : ledger(std::move(shared)),
+        fingerprint(content),
+        call(options),
+        holder(*ledger, key, fingerprint, call, manner) {}
 
   std::shared_ptr<Ledger> ledger;
+  Fingerprint fingerprint;
+  CallOptions call;
   Holder holder;
   Attempt attempt{holder};
 };
@@ -89,10 +94,6 @@ struct ClaimAccess {
   template <Result T>
   static DetachedHolder& state(const Claim<T>& claim) {
     return *claim.open_state();
-  }
-  template <Result T>
-  static std::unique_ptr<DetachedHolder> finish(Claim<T>& claim) {
-    return claim.finish();
   }
 };
 

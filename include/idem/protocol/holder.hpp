@@ -53,7 +53,32 @@ struct Ending {
   std::string_view error{};
 };
 
-/// One call's hold on one key, from asking for it to letting it go. It must stay where it is meanwhile.
+/// What a Holder knows of the claim that it has proposed or made.
+struct Hold {
+  // User-provided, so that making one does not zero its buffer.
+  Hold() noexcept {}  // NOLINT(modernize-use-equals-default)
+
+  std::uint32_t generation = fork_generation();
+  bool holding = false;
+  bool earlier_doubt = false;
+  bool labelled = false;
+  Nonce owner;
+  Nonce replaced;
+  std::uint64_t attempt = 0;
+  Version version;
+  std::string steps;
+  /// Only compared: a lock that its work moved away may end on another thread.
+  const std::uint32_t* counted_in = nullptr;
+  LeaseTerms terms;
+  Lease lease;
+  RecordBuffer pending;
+  /// The pending record, unsealed.
+  std::string_view body;
+  std::unique_ptr<RecordBuffer> renewed;
+};
+
+/// One call's hold on one key, from asking for it to letting it go. It must stay where it is meanwhile, and
+/// so must the fingerprint and the options that it was given.
 class Holder {
  public:
   IDEM_INLINE Holder(Ledger& ledger, const Key& key, const Fingerprint& fingerprint, const CallOptions& call,
@@ -72,9 +97,10 @@ class Holder {
   Holder(const Holder&) = delete;
   Holder& operator=(const Holder&) = delete;
   ~Holder() {
-    if (holding_) [[unlikely]]
+    if (!hold_) return;
+    if (hold_->holding) [[unlikely]]
       abandon();
-    if (counted_in_ == &nonce_source.claims_on_stack) --nonce_source.claims_on_stack;
+    if (hold_->counted_in == &nonce_source.claims_on_stack) --nonce_source.claims_on_stack;
   }
 
   [[nodiscard]] Ledger& ledger() const noexcept { return ledger_; }
@@ -85,7 +111,7 @@ class Holder {
   /// The write that would claim the key, which holds `seen` and which `decide` has found free.
   Proposal propose_claim(const Seen& seen) {
     const Settings& settings = ledger_.settings();
-    earlier_doubt_ = seen.in_doubt();
+    hold_.emplace().earlier_doubt = seen.in_doubt();
     Record record{.state = State::pending,
                   .owner = new_nonce(manner_.tenure),
                   .replaced = seen.record.owner,
@@ -99,16 +125,17 @@ class Holder {
                   .note = or_else(call_.note, seen.record.note),
                   .error = seen.record.error,
                   .steps = seen.record.steps};
-    owner_ = record.owner;
-    replaced_ = record.replaced;
-    attempt_ = record.attempt;
-    labelled_ = !record.operation.empty() || !record.note.empty();
-    if (!record.steps.empty() || !steps_.empty()) steps_.assign(record.steps.data(), record.steps.size());
+    hold_->owner = record.owner;
+    hold_->replaced = record.replaced;
+    hold_->attempt = record.attempt;
+    hold_->labelled = !record.operation.empty() || !record.note.empty();
+    if (!record.steps.empty()) hold_->steps = record.steps;
     const Proposal proposal =
-        ledger_.propose(key_, seen.version, record, settings.pending_lifetime(record.lease), pending_);
-    body_ = ledger_.body_in(proposal.write.value);
-    terms_ = {
-        {key_, absent, body_, proposal.write.ttl}, settings.lease, plus(ledger_.now(), manner_.min_hold)};
+        ledger_.propose(key_, seen.version, record, settings.pending_lifetime(record.lease), hold_->pending);
+    hold_->body = ledger_.body_in(proposal.write.value);
+    hold_->terms = {{key_, absent, hold_->body, proposal.write.ttl},
+                    settings.lease,
+                    plus(ledger_.now(), manner_.min_hold)};
     if (manner_.min_hold != Duration::zero()) [[unlikely]]
       renew_without_hold();
     return proposal;
@@ -122,51 +149,57 @@ class Holder {
 
   /// The claim applied as `version`.
   void start(Version version) {
-    version_ = terms_.write.expected = version;
-    if (manner_.tenure == Tenure::on_thread) counted_in_ = &++nonce_source.claims_on_stack;
+    hold_->version = hold_->terms.write.expected = version;
+    if (manner_.tenure == Tenure::on_thread) hold_->counted_in = &++nonce_source.claims_on_stack;
     if (manner_.in_transaction) return;
-    scheduler_->watch(lease_, ledger_.channel(), terms_);
-    holding_ = true;
+    scheduler_->watch(hold_->lease, ledger_.channel(), hold_->terms);
+    hold_->holding = true;
   }
 
-  [[nodiscard]] Nonce owner() const noexcept { return owner_; }
-  [[nodiscard]] std::uint64_t attempt() const noexcept { return attempt_; }
+  /// Nobody, if no claim was proposed.
+  [[nodiscard]] Nonce owner() const noexcept { return hold_ ? hold_->owner : Nonce{}; }
+
+  // The rest is for after `start`.
+
+  [[nodiscard]] std::uint64_t attempt() const noexcept { return hold_->attempt; }
   /// The version of the claim itself.
-  [[nodiscard]] Version fence() const noexcept { return terms_.write.expected; }
+  [[nodiscard]] Version fence() const noexcept { return hold_->terms.write.expected; }
   /// False once it has ended, and in a forked child, where the parent's claims are inert.
-  [[nodiscard]] bool holding() const noexcept { return holding_ && generation_ == fork_generation(); }
+  [[nodiscard]] bool holding() const noexcept {
+    return hold_->holding && hold_->generation == fork_generation();
+  }
 
   /// Whether something other than this attempt's own failure may have taken effect.
-  [[nodiscard]] bool earlier_doubt() const noexcept { return earlier_doubt_; }
-  void set_earlier_doubt(bool doubt) noexcept { earlier_doubt_ = doubt; }
+  [[nodiscard]] bool earlier_doubt() const noexcept { return hold_->earlier_doubt; }
+  void set_earlier_doubt(bool doubt) noexcept { hold_->earlier_doubt = doubt; }
 
   [[nodiscard]] std::stop_token stop_token() {
     if (manner_.in_transaction) return {};
-    if (holding()) return lease_.stop_token(ledger_.now());
+    if (holding()) return hold_->lease.stop_token(ledger_.now());
     std::stop_source stopped;
     stopped.request_stop();
     return stopped.get_token();
   }
 
   /// The finished steps, of this attempt and earlier ones. Every later record but a success carries them.
-  [[nodiscard]] std::string& steps() noexcept { return steps_; }
+  [[nodiscard]] std::string& steps() noexcept { return hold_->steps; }
 
   /// Writes the pending record again, with the steps as they are now.
   Landing save_steps() {
-    Record record = decode_body(body_);
-    record.steps = steps_;
+    Record record = decode_body(hold_->body);
+    record.steps = hold_->steps;
     RecordBuffer bytes;
-    return write_as_owner(
-        ledger_.propose(key_, version_, record, ledger_.settings().pending_lifetime(record.lease), bytes));
+    return write_as_owner(ledger_.propose(key_, hold_->version, record,
+                                          ledger_.settings().pending_lifetime(record.lease), bytes));
   }
 
   /// Stops renewing, and leaves the record as it is. False if there was nothing to stop.
   bool let_go() noexcept {
     const bool held = holding();
-    holding_ = false;
+    hold_->holding = false;
     if (!held) return false;
-    lease_.end(ledger_.report());
-    version_ = std::max(version_, lease_.last_version());
+    hold_->lease.end(ledger_.report());
+    hold_->version = std::max(hold_->version, hold_->lease.last_version());
     return true;
   }
 
@@ -174,17 +207,18 @@ class Holder {
   Proposal propose_end(const Ending& ending, RecordBuffer& bytes) const {
     const bool unfinished = ending.state == State::failed || ending.state == State::doubt;
     Record record{.state = ending.state,
-                  .owner = owner_,
-                  .replaced = replaced_,
-                  .attempt = attempt_,
+                  .owner = hold_->owner,
+                  .replaced = hold_->replaced,
+                  .attempt = hold_->attempt,
                   .fingerprint = fingerprint_.bytes(),
                   .result = ending.result};
     if (ending.state == State::pending) {
       // A lock kept for the rest of its minimum hold. Under a new owner, no late renewal can take it for its
       // own.
-      record = {.state = State::pending, .owner = new_nonce(), .replaced = owner_, .lease = ending.lifetime};
-    } else if (unfinished || labelled_) [[unlikely]] {
-      const Record pending = decode_body(body_);
+      record = {
+          .state = State::pending, .owner = new_nonce(), .replaced = hold_->owner, .lease = ending.lifetime};
+    } else if (unfinished || hold_->labelled) [[unlikely]] {
+      const Record pending = decode_body(hold_->body);
       record.operation = pending.operation;
       record.note = pending.note;
       if (unfinished) {
@@ -192,15 +226,18 @@ class Holder {
         record.holder = pending.holder;
         record.trace_id = pending.trace_id;
         record.error = ending.error;
-        record.steps = steps_;
+        record.steps = hold_->steps;
       }
     }
-    return ledger_.propose(key_, version_, record, ending.lifetime, bytes);
+    return ledger_.propose(key_, hold_->version, record, ending.lifetime, bytes);
   }
 
   /// Ends the claim. True if the store confirmed `ending`.
-  IDEM_FLATTEN bool end(const Ending& ending) noexcept {
-    return let_go() && (try_success_in_place(ending) || record_end(ending));
+  IDEM_FLATTEN bool end(const Ending& ending) noexcept { return let_go() && write_end(ending); }
+
+  /// The same, after `let_go`.
+  IDEM_FLATTEN bool write_end(const Ending& ending) noexcept {
+    return try_success_in_place(ending) || record_end(ending);
   }
 
   /// Writes `ending`, after `let_go`; or carries on from what became of it in a batch.
@@ -218,7 +255,7 @@ class Holder {
       }
       const std::string cause =
           landing.error ? message_of(landing.error) : "the record is no longer this holder's";
-      if (!landing.error && lease_.note_loss()) ledger_.report()(EventKind::lease_lost, key_, cause);
+      if (!landing.error && hold_->lease.note_loss()) ledger_.report()(EventKind::lease_lost, key_, cause);
       ledger_.report()(EventKind::not_recorded, key_, cause);
     } catch (const std::exception& error) {
       ledger_.report()(EventKind::not_recorded, key_, error.what());
@@ -242,7 +279,8 @@ class Holder {
 
   /// The usual ending, with nothing in its way that only a rarer one needs.
   bool try_success_in_place(const Ending& ending) noexcept {
-    if (!ledger_.in_place() || ending.state != State::done || labelled_) return false;
+    const bool usual = ending.state == State::done || ending.state == State::tombstone;
+    if (!ledger_.in_place() || !usual || hold_->labelled) return false;
     try {
       RecordBuffer bytes;
       return ledger_.try_in_place(key_, propose_end(ending, bytes).write);
@@ -253,49 +291,35 @@ class Holder {
 
   /// Renewals begin once the minimum hold is over, so they write the ordinary lease.
   IDEM_APART void renew_without_hold() {
-    Record record = decode_body(body_);
+    Record record = decode_body(hold_->body);
     record.lease = ledger_.settings().lease;
-    renewed_ = std::make_unique<RecordBuffer>();
-    terms_.write =
-        ledger_.propose(key_, absent, record, ledger_.settings().pending_lifetime(record.lease), *renewed_)
+    hold_->renewed = std::make_unique<RecordBuffer>();
+    hold_->terms.write =
+        ledger_
+            .propose(key_, absent, record, ledger_.settings().pending_lifetime(record.lease), *hold_->renewed)
             .write;
-    terms_.write.value = ledger_.body_in(terms_.write.value);
+    hold_->terms.write.value = ledger_.body_in(hold_->terms.write.value);
   }
 
   /// A conflict with the holder's own pending record means only that a renewal got there first.
   Landing write_as_owner(Proposal proposal) {
     for (Rounds rounds;; rounds.next()) {
       Landing landing = ledger_.write(proposal, OnRefusal::try_again);
-      if (landing.fate == Fate::applied) version_ = landing.version;
-      if (!landing.current || !ledger_.see(key_, landing.current).held_by(owner_)) return landing;
-      proposal.write.expected = version_ = landing.current->version;
+      if (landing.fate == Fate::applied) hold_->version = landing.version;
+      if (!landing.current || !ledger_.see(key_, landing.current).held_by(hold_->owner)) return landing;
+      proposal.write.expected = hold_->version = landing.current->version;
     }
   }
 
   Ledger& ledger_;
   StoredKey key_;
-  Fingerprint fingerprint_;
+  const Fingerprint& fingerprint_;
   Manner manner_;
   /// Its views are read only until the claim is made.
-  CallOptions call_;
-  std::uint32_t generation_ = fork_generation();
-  bool holding_ = false;
-  bool earlier_doubt_ = false;
-  bool labelled_ = false;
-  Nonce owner_;
-  Nonce replaced_;
-  std::uint64_t attempt_ = 0;
-  Version version_;
-  std::string steps_;
-  /// Only compared: a lock that its work moved away may end on another thread.
-  const std::uint32_t* counted_in_ = nullptr;
+  const CallOptions& call_;
   Scheduler* scheduler_ = nullptr;
-  LeaseTerms terms_;
-  Lease lease_;
-  RecordBuffer pending_;
-  /// The pending record, unsealed.
-  std::string_view body_;
-  std::unique_ptr<RecordBuffer> renewed_;
+  /// From the first proposed claim on, so a replay neither builds nor destroys it.
+  std::optional<Hold> hold_;
 };
 
 }  // namespace idem::detail

@@ -2,29 +2,24 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include <idem/core/backoff.hpp>
 #include <idem/protocol/background_scheduler.hpp>
+#include <idem/protocol/courier.hpp>
 #include <idem/protocol/decide.hpp>
 #include <idem/protocol/settings.hpp>
 #include <idem/store/erased_store.hpp>
 
 namespace idem::detail {
 
-/// What to do when a write surely did not apply because the store failed. `try_again` also outwaits
-/// another transaction's lock, for up to one lease.
-enum class OnRefusal { give_up, try_again };
-
-/// One policy's records in one store. It turns records into writes, and lost replies into answers.
+/// One policy's records in one store. It turns records into writes, and entries into records.
 class Ledger {
  public:
   Ledger(std::shared_ptr<const Settings> settings, const std::shared_ptr<ErasedStore>& store)
@@ -51,13 +46,8 @@ class Ledger {
   [[nodiscard]] ErasedStore& store() const noexcept { return *store_; }
 
   /// The caller's monotonic clock. It times renewals and waits, and never decides what has expired.
-  [[nodiscard]] Duration now() const noexcept {
-    return settings_->scheduler != nullptr ? settings_->scheduler->now() : monotonic_now();
-  }
-  void sleep_for(Duration span) const {
-    if (settings_->scheduler != nullptr) return settings_->scheduler->sleep_for(span);
-    std::this_thread::sleep_for(span);
-  }
+  [[nodiscard]] Duration now() const noexcept { return now_by(settings_->scheduler); }
+  void sleep_for(Duration span) const { sleep_by(settings_->scheduler, span); }
   /// May start the background thread, so call it before making a claim.
   [[nodiscard]] Scheduler& scheduler() {
     if (!leased_.load(std::memory_order_relaxed)) leased_.store(true, std::memory_order_relaxed);
@@ -92,7 +82,7 @@ class Ledger {
   [[nodiscard]] std::optional<Entry> first_look(std::string_view key) const {
     return in_place_ ? std::nullopt : get(key);
   }
-  [[nodiscard]] Seen see(std::string_view key, const std::optional<Entry>& entry) const {
+  [[nodiscard]] IDEM_APART Seen see(std::string_view key, const std::optional<Entry>& entry) const {
     return reporting(key, [&] { return detail::see(entry); });
   }
 
@@ -126,12 +116,23 @@ class Ledger {
     return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}); });
   }
 
+  /// Shows `look` what the key holds. `look` must run none of the user's code. Gives the entry, for an `edit`
+  /// to start from; a store that is `in_place` needs none.
+  template <std::invocable<const Seen&> Look>
+  IDEM_FLATTEN std::optional<Entry> read(const StoredKey& key, const Look& look) const {
+    std::optional<Entry> entry = first_look(key);
+    if (in_place_) {
+      exchange(key, [&](const Seen& seen, Write& /*none*/) { return look(seen), false; });
+    } else {
+      look(see(key, entry));
+    }
+    return entry;
+  }
+
   /// For a store that is `in_place`: true if `write` applied. It says nothing else, so it is only a first
   /// try.
   bool try_in_place(const StoredKey& key, const Write& write) const noexcept {
-    const auto exchanger = [&](const EntryView* entry) {
-      return entry != nullptr && entry->version == write.expected ? &write : nullptr;
-    };
+    const Conditional exchanger{write};
     try {
       return store_->exchange(key.hashed(), Exchanger{exchanger}) != absent;
     } catch (const std::exception&) {
@@ -139,56 +140,26 @@ class Ledger {
     }
   }
 
-  /// Sends a write, and resends the same bytes until the store's answer tells what became of it.
+  /// Makes a write, and finds out what became of it.
   IDEM_APART Landing write(const Proposal& proposal, OnRefusal on_refusal = OnRefusal::give_up) const {
-    if (in_place_) return write_in_place(proposal.write);
-    const Duration start = now();
-    std::exception_ptr error;
-    try {
-      return judge(proposal, store_->put_if(proposal.write), false);
-    } catch (const std::exception&) {
-      error = std::current_exception();
-    }
-    return resend(proposal, std::move(error), start, on_refusal);
+    return in_place_ ? write_in_place(proposal.write) : courier().write(proposal, on_refusal);
   }
 
   /// `write` for each of some proposals to distinct keys, in few round trips.
   std::vector<Landing> write_many(std::span<const Proposal> proposals,
                                   OnRefusal on_refusal = OnRefusal::give_up) const {
-    std::vector<Landing> landings(proposals.size());
-    if (in_place_) {
-      for (std::size_t i = 0; i < proposals.size(); ++i) landings[i] = write_in_place(proposals[i].write);
-      return landings;
-    }
-    std::vector<Sending> open;
-    open.reserve(proposals.size());
-    for (std::size_t i = 0; i < proposals.size(); ++i) open.push_back({&proposals[i], &landings[i]});
-    if (!open.empty()) settle(std::move(open), 0, now(), on_refusal);
+    if (!in_place_) return courier().write_many(proposals, on_refusal);
+    std::vector<Landing> landings;
+    landings.reserve(proposals.size());
+    for (const Proposal& proposal : proposals) landings.push_back(write_in_place(proposal.write));
     return landings;
   }
 
  private:
-  struct Sending {
-    const Proposal* proposal;
-    Landing* landing;
-    /// Some copy may have applied.
-    bool unanswered = false;
-    /// The last copy met another transaction's lock, which is worth waiting out.
-    bool locked_out = false;
-  };
-
-  static constexpr int most_sends = 4;
-  /// A store that fails slowly is down, and a caller should not sit out its deadline four times.
-  static constexpr Duration patience = std::chrono::milliseconds{250};
-
   /// No reply can be lost here, so a failure is a refusal.
   Landing write_in_place(const Write& write) const {
     Landing landing{Fate::conflict};
-    const auto exchanger = [&](const EntryView* entry) -> const Write* {
-      if ((entry != nullptr ? entry->version : absent) == write.expected) return &write;
-      if (entry != nullptr) landing.current = entry->copy();
-      return nullptr;
-    };
+    const Conditional exchanger{write, &landing.current};
     try {
       landing.version = store_->exchange({write.key}, Exchanger{exchanger});
       if (landing.version != absent) landing.fate = Fate::applied;
@@ -200,85 +171,7 @@ class Ledger {
     return landing;
   }
 
-  Landing resend(const Proposal& proposal, std::exception_ptr error, Duration start,
-                 OnRefusal on_refusal) const {
-    Landing landing;
-    Sending sending{&proposal, &landing};
-    if (note_failure(sending, std::move(error), on_refusal)) settle({sending}, 1, start, on_refusal);
-    return landing;
-  }
-
-  void settle(std::vector<Sending> open, int sends, Duration start, OnRefusal on_refusal) const {
-    Backoff backoff{std::chrono::milliseconds{10}, patience};
-    const Duration give_up = plus(start, settings_->lease);
-    for (; !open.empty(); ++sends) {
-      const bool locked_out = std::ranges::any_of(open, &Sending::locked_out);
-      if (locked_out ? now() >= give_up : sends >= most_sends) return;
-      if (locked_out || sends > 1) sleep_for(backoff.next());
-      if (locked_out) {
-        // The store is healthy, so the count of failures starts over, and so does the time if no copy is out.
-        const bool unanswered = std::ranges::any_of(open, &Sending::unanswered);
-        sends = unanswered ? 1 : 0;
-        if (!unanswered) start = now();
-      }
-      // Past the grace period, the mark of an earlier copy may be gone, and a second copy could apply too.
-      if (sends > 0 && now() - start > (sends > 1 ? patience : std::max(shortest_ttl_ / 2, patience))) return;
-      std::vector<Write> writes;
-      writes.reserve(open.size());
-      for (const Sending& sending : open) writes.push_back(sending.proposal->write);
-      std::vector<BatchResult> answers = store_->put_many(writes);
-      std::size_t kept = 0;
-      for (std::size_t i = 0; i < open.size(); ++i) {
-        if (note_answer(open[i], answers[i], on_refusal)) open[kept++] = open[i];
-      }
-      open.resize(kept);
-    }
-  }
-
-  /// A conflict keeps out a delayed write that expects no entry only if that entry outlasts the delay.
-  [[nodiscard]] bool may_yet_apply(const Write& write, const Landing& landing) const noexcept {
-    return landing.fate == Fate::conflict && write.expected == absent && write.ttl != forever &&
-           landing.current->age >= write.ttl - shortest_ttl_ / 2;
-  }
-
-  /// True if the write should be sent again.
-  bool note_answer(Sending& sending, BatchResult& answer, OnRefusal on_refusal) const {
-    if (answer.error) return note_failure(sending, answer.error, on_refusal);
-    try {
-      *sending.landing = judge(*sending.proposal, std::move(answer.result), sending.unanswered);
-      if (sending.unanswered && may_yet_apply(sending.proposal->write, *sending.landing))
-        sending.landing->fate = Fate::unknown;
-    } catch (const UnreadableRecord&) {
-      note_failure(sending, std::current_exception(), on_refusal);
-    }
-    return false;
-  }
-
-  /// True if the write should be sent again.
-  bool note_failure(Sending& sending, std::exception_ptr error, OnRefusal on_refusal) const {
-    bool passing = false;
-    bool duplicate = false;
-    sending.locked_out = false;
-    try {
-      std::rethrow_exception(error);
-    } catch (const KeyBusy& busy) {
-      duplicate = true;
-      passing = !busy.nested();
-      sending.locked_out = passing && on_refusal == OnRefusal::try_again;
-    } catch (const StoreFull&) {  // NOLINT(bugprone-empty-catch): it will be no less full in a moment
-    } catch (const StoreError& failure) {
-      sending.unanswered |= failure.may_have_applied();
-      passing = true;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the store refused the write itself
-    } catch (const std::exception&) {
-      sending.unanswered = true;
-    }
-    if (!duplicate && report().hook)
-      report()(EventKind::store_error, sending.proposal->write.key, message_of(error));
-    *sending.landing = {sending.unanswered ? Fate::unknown : Fate::refused, absent, std::nullopt,
-                        std::move(error)};
-    return sending.unanswered || (passing && on_refusal == OnRefusal::try_again);
-  }
+  [[nodiscard]] Courier courier() const noexcept { return {*settings_, *store_, shortest_ttl_}; }
 
   std::shared_ptr<const Settings> settings_;
   std::shared_ptr<ErasedStore> store_;

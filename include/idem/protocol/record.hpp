@@ -55,7 +55,8 @@ struct Record {
   std::string_view result{};
 };
 
-using RecordBuffer = Buffer<400>;
+/// Any larger, and a claim from `begin` would be past the sizes that glibc allocates quickly.
+using RecordBuffer = Buffer<360>;
 
 /// Calls `visit` on each field that is left out when empty, in the order of their presence bits.
 template <class R, std::invocable<decltype((std::declval<R&>().replaced))> Visit>
@@ -162,6 +163,7 @@ IDEM_INLINE Record decode_body(std::string_view bytes) {
   field::take(in, record.owner);
   for_each_optional_field(record, [&](auto& value) {
     value = {};
+    if (present == 0) return;
     if ((present & 1) != 0) field::take(in, value);
     present >>= 1;
   });

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -135,4 +136,16 @@ class Scheduler : public Clock {
   std::vector<Appointment> agenda_;
 };
 
+namespace detail {
+
+/// The caller's clock, which is the system's unless the options name a scheduler.
+inline Duration now_by(const Scheduler* named) noexcept {
+  return named != nullptr ? named->now() : monotonic_now();
+}
+
+inline void sleep_by(Scheduler* named, Duration span) {
+  named != nullptr ? named->sleep_for(span) : std::this_thread::sleep_for(span);
+}
+
+}  // namespace detail
 }  // namespace idem

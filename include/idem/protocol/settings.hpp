@@ -72,7 +72,7 @@ struct Settings : Options {
 /// A key as the store sees it.
 class StoredKey {
  public:
-  StoredKey(const Settings& settings, const Key& key) {
+  IDEM_INLINE StoredKey(const Settings& settings, const Key& key) {
     const std::string_view prefix = settings.prefix;
     const std::string_view parts = key.str();
     copy_bytes(copy_bytes(text_.extend(prefix.size() + parts.size()), prefix), parts);

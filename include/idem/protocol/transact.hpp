@@ -51,7 +51,7 @@ class TransactedCall {
       : outside_(outside), store_(store), key_(key), fingerprint_(fingerprint), call_(call), body_(body) {}
 
   Outcome<T> run() {
-    Backoff pauses = polling_backoff();
+    Backoff pauses{std::chrono::milliseconds{2}, std::chrono::milliseconds{100}};
     for (int aborts = 0;; outside_.sleep_for(pauses.next())) {
       try {
         if (auto outcome = try_once()) return std::move(*outcome);

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,19 @@ struct EntryView {
   /// The value is a body that `exchange` wrote. It has never left the process, so it is sealed only if it
   /// does.
   bool bare = false;
+};
+
+/// The exchanger that makes a conditional write.
+struct Conditional {
+  const Write* operator()(const EntryView* entry) const {
+    if ((entry != nullptr ? entry->version : absent) == write.expected) return &write;
+    if (entry != nullptr && conflict != nullptr) *conflict = entry->copy();
+    return nullptr;
+  }
+
+  const Write& write;
+  /// Where to copy an entry that is in the way, if anywhere.
+  std::optional<Entry>* conflict = nullptr;
 };
 
 /// A reference to a function from a key's entry, or null, to the write to make, or null.

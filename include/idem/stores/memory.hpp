@@ -56,11 +56,7 @@ class MemoryStore final {
                                  Duration ttl) const {
     const Write write{key, expected, value, ttl};
     PutResult result;
-    result.version = change({key}, false, [&](const detail::EntryView* entry) -> const Write* {
-      if ((entry != nullptr ? entry->version : absent) == expected) return &write;
-      if (entry != nullptr) result.current = entry->copy();
-      return nullptr;
-    });
+    result.version = change({key}, false, detail::Conditional{write, &result.current});
     return result;
   }
 

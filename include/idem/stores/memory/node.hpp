@@ -14,14 +14,17 @@ namespace idem::detail::memory {
 
 /// One entry in one allocation: this header, then the key, then the value.
 struct Node {
+  /// The key starts in what would be the header's padding.
+  static constexpr std::size_t header_bytes() noexcept { return offsetof(Node, bare) + sizeof(bool); }
+
   static constexpr std::size_t footprint(std::size_t key_bytes, std::size_t value_bytes) noexcept {
-    return (sizeof(Node) + key_bytes + value_bytes + Pool::granule - 1) / Pool::granule * Pool::granule;
+    return (header_bytes() + key_bytes + value_bytes + Pool::granule - 1) / Pool::granule * Pool::granule;
   }
 
   [[nodiscard]] std::size_t footprint() const noexcept { return footprint(key_size, value_size); }
-  [[nodiscard]] char* bytes() noexcept { return reinterpret_cast<char*>(this + 1); }
+  [[nodiscard]] char* bytes() noexcept { return reinterpret_cast<char*>(this) + header_bytes(); }
   [[nodiscard]] std::string_view key() const noexcept {
-    return {reinterpret_cast<const char*>(this + 1), key_size};
+    return {reinterpret_cast<const char*>(this) + header_bytes(), key_size};
   }
   [[nodiscard]] EntryView view(Duration now) const noexcept {
     return {{key().data() + key_size, value_size}, version, std::max(now - written, Duration::zero()), bare};
@@ -43,16 +46,16 @@ struct Node {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the node, where no pointer may be formed
       IDEM_PREFETCH(reinterpret_cast<const char*>(address + offset));
     };
-    line(64), line(128), line(192), line(240);
+    line(64), line(128), line(192), line(216);
   }
 
-  Version version;
-  Duration written;
-  Duration expires;
-  std::uint32_t hash;
-  std::uint32_t value_size;
-  std::uint16_t key_size;
-  bool bare;
+  Version version{};
+  Duration written{};
+  Duration expires{};
+  std::uint32_t hash = 0;
+  std::uint32_t value_size = 0;
+  std::uint16_t key_size = 0;
+  bool bare = false;
 };
 
 }  // namespace idem::detail::memory

@@ -146,12 +146,14 @@ class Table {
     return true;
   }
 
-  Index index_{fewest_buckets};
+  // What every write changes shares a cache line with the shard's lock. The index lies beyond it, so a
+  // lookup need not wait for that line to come from another core.
   std::size_t count_ = 0;
   /// No entry expires before this, so a table of long-lived entries is never swept.
   Duration earliest_expiry_ = forever;
   Duration earliest_this_lap_ = forever;
   Account account_;
+  Index index_{fewest_buckets};
   std::size_t cursor_ = 0;
   Pool pool_;
 };

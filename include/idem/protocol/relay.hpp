@@ -17,11 +17,12 @@ struct Relayed {
   std::vector<BegunInBatch<void>> begun;
 };
 
-/// Completes `finished`, which has not failed, and begins `next`, a different key, in one round trip.
+/// Completes `finished`, which is open and has not failed, and begins `next`, a different key, in one round
+/// trip.
 inline Relayed relay_one(const std::shared_ptr<Ledger>& ledger, Claim<void>& finished, const Request& next) {
   auto state = std::make_unique<DetachedHolder>(ledger, next.key, next.fingerprint, CallOptions{});
   Bid bid{state->holder};
-  const auto ended = ClaimAccess::finish(finished);
+  const auto ended = ClaimAccess::take(finished);
   Holder& holder = ended->holder;
   const Encoded result{Nothing{}, 0};
   const Ending ending = ending_with(holder, result);
