@@ -15,12 +15,9 @@
 #include <nlohmann/json.hpp>
 
 #include <idem/core/codec.hpp>
+#include <idem/core/json_nesting.hpp>
 
 namespace idem {
-
-/// The most arrays and objects that JSON may have one inside another.
-inline constexpr std::size_t max_json_nesting = 256;
-
 namespace detail {
 
 /// Types that keep their built-in encoding, so that including this header changes no stored bytes.

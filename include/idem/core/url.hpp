@@ -18,15 +18,19 @@ inline std::string_view take_until(std::string_view& text, std::string_view sepa
   return head;
 }
 
-/// None if a '%' is not followed by two hexadecimal digits.
-inline std::optional<std::string> percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; (at = text.find('%')) != std::string_view::npos; text.remove_prefix(at + 3)) {
-    const auto byte = parse_number<unsigned char>(text.substr(at + 1, 2), 16);
-    if (!byte || at + 3 > text.size()) return std::nullopt;
-    plain.append(text.substr(0, at)).push_back(static_cast<char>(*byte));
+/// None if a '%' is not followed by two hexadecimal digits. Forms take a `plus` for a space.
+inline std::optional<std::string> percent_decoded(std::string_view text, char plus = '+') {
+  std::string plain{text};
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < text.size(); ++i, ++size) {
+    plain[size] = text[i] == '+' ? plus : text[i];
+    if (text[i] != '%') continue;
+    const auto byte = parse_number<unsigned char>(text.substr(i + 1, 2), 16);
+    if (!byte || (i += 2) >= text.size()) return std::nullopt;
+    plain[size] = static_cast<char>(*byte);
   }
-  return plain.append(text);
+  plain.resize(size);
+  return plain;
 }
 
 }  // namespace idem::detail

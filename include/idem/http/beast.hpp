@@ -5,6 +5,7 @@
 #include <concepts>
 #include <exception>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,7 @@ namespace detail {
 
 inline http::Request view_of(const Request& request) {
   http::Request view{request.method_string(), request.target(), {}, request.body()};
+  view.headers.reserve(static_cast<std::size_t>(std::distance(request.begin(), request.end())));
   for (const auto& line : request) view.headers.push_back({line.name_string(), line.value()});
   return view;
 }
@@ -44,6 +46,7 @@ inline http::Response handlers_share(Response& own) noexcept {
   const auto status = static_cast<int>(own.result_int());
   return http::detail::converted(status, [&] {
     http::Response response{status};
+    response.headers.reserve(static_cast<std::size_t>(std::distance(own.begin(), own.end())));
     for (const auto& line : own)
       response.headers.push_back({std::string{line.name_string()}, std::string{line.value()}});
     response.body = std::move(own.body());

@@ -3,6 +3,7 @@
 // A request's fingerprint. Records hold it, so what is written here for a given request must never change.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -51,7 +52,14 @@ inline bool has_ambiguous_field(std::string_view text) noexcept {
 
 /// Whether form encoders leave `byte` unescaped.
 inline bool is_bare_in_forms(char byte) noexcept {
-  return byte > ' ' && byte <= '~' && std::string_view{"\"'`{}<>\\^|#"}.find(byte) == std::string_view::npos;
+  static constexpr auto bare = [] {
+    std::array<bool, 256> table{};
+    std::fill(&table['!'], &table['~' + 1], true);
+    for (const char escaped : std::string_view{"\"'`{}<>\\^|#"})
+      table[static_cast<unsigned char>(escaped)] = false;
+    return table;
+  }();
+  return bare[static_cast<unsigned char>(byte)];
 }
 
 inline std::optional<Fingerprint> form_fingerprint(std::string_view text) {
@@ -115,8 +123,9 @@ inline std::optional<Fingerprint> content_fingerprint(const Request& request, Pa
   if (is_json(type.value)) return json_fingerprint(request.body);
   if (same_name(type.value, form_type)) {
     // `curl -d` gives this type to any text, where "a+b" is not "a b" and order counts.
-    return std::ranges::all_of(request.body, is_bare_in_forms) ? form_fingerprint(request.body)
-                                                               : std::nullopt;
+    return std::ranges::all_of(request.body, [](char byte) { return is_bare_in_forms(byte); })
+               ? form_fingerprint(request.body)
+               : std::nullopt;
   }
   if (!same_name(type.value, multipart_type)) return std::nullopt;
   const auto parts = parse_multipart(request.body, Parameterized{type}.take("boundary"));

@@ -29,12 +29,6 @@ namespace detail {
 inline constexpr std::string_view form_type = "application/x-www-form-urlencoded";
 inline constexpr std::string_view multipart_type = "multipart/form-data";
 
-inline std::optional<std::string> form_decoded(std::string_view text) {
-  std::string spaced{text};
-  std::replace(spaced.begin(), spaced.end(), '+', ' ');
-  return percent_decoded(spaced);
-}
-
 inline bool read_disposition(std::string_view text, Part& part) {
   auto disposition = parse_parameterized(text);
   if (!disposition || !same_name(disposition->value, "form-data") || !part.name.empty()) return false;
@@ -72,8 +66,8 @@ bool for_each_field(std::string_view text, Visitor&& visit) {
     std::string_view pair = detail::take_until(text, "&");
     if (pair.empty()) continue;
     const bool has_value = pair.find('=') != std::string_view::npos;
-    auto name = detail::form_decoded(detail::take_until(pair, "="));
-    auto value = detail::form_decoded(pair);
+    auto name = detail::percent_decoded(detail::take_until(pair, "="), ' ');
+    auto value = detail::percent_decoded(pair, ' ');
     if (!name || !value) return false;
     visit(Field{std::move(*name), has_value ? std::move(value) : std::nullopt});
   }

@@ -10,14 +10,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include <idem/core/json_nesting.hpp>
 #include <idem/http/canonical.hpp>
 #include <idem/http/problem.hpp>
 
 namespace idem::http {
-
-/// The deepest nesting of arrays and objects in a JSON body.
-inline constexpr std::size_t max_json_depth = 256;
-
 namespace detail {
 
 /// Takes nlohmann's SAX events, so no tree is built.
@@ -102,15 +99,15 @@ class JsonReader {
   }
 
   std::size_t descend() {
-    if (depth_ == max_json_depth) {
+    if (depth_ == max_json_nesting) {
       throw BadRequest(ProblemKind::too_deep,
-                       fmt::format("JSON may be nested at most {} levels deep.", max_json_depth));
+                       fmt::format("JSON may be nested at most {} levels deep.", max_json_nesting));
     }
     return depth_++;
   }
 
   Canonical out_;
-  std::array<Canonical::Set, max_json_depth> objects_;
+  std::array<Canonical::Set, max_json_nesting> objects_;
   std::size_t depth_ = 0;
   std::string digits_;
 };
@@ -118,7 +115,7 @@ class JsonReader {
 }  // namespace detail
 
 /// The fingerprint of a JSON text's value, however it is spelled. None if the text is not JSON.
-/// Throws BadRequest past `max_json_depth`.
+/// Throws BadRequest past `max_json_nesting`.
 [[nodiscard]] inline std::optional<Fingerprint> json_fingerprint(std::string_view text) {
   // The lexer takes a NUL for the end of the text, and would hide what follows.
   if (text.find('\0') != std::string_view::npos) return std::nullopt;

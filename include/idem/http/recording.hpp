@@ -49,11 +49,6 @@ inline bool named_by_connection(const Response& response, std::string_view name)
   return false;
 }
 
-inline void append_number(std::string& out, std::uint64_t number) {
-  std::array<char, idem::detail::max_varint_bytes> bytes{};
-  out.append(bytes.data(), idem::detail::put_varint(bytes.data(), number));
-}
-
 inline std::string encode(const Response& response, std::span<const std::string> secret_headers) {
   const auto stored = [&](const Header& header) {
     const auto is_it = [&](std::string_view name) { return same_name(name, header.name); };
@@ -64,14 +59,15 @@ inline std::string encode(const Response& response, std::span<const std::string>
   std::string bytes;
   bytes.reserve(usual_head_bytes + response.body.size());
   bytes += static_cast<char>(response_format);
-  append_number(bytes, static_cast<std::uint64_t>(response.status));
-  append_number(bytes, static_cast<std::uint64_t>(std::ranges::count_if(response.headers, stored)));
+  idem::detail::append_varint(bytes, static_cast<std::uint64_t>(response.status));
+  idem::detail::append_varint(bytes,
+                              static_cast<std::uint64_t>(std::ranges::count_if(response.headers, stored)));
   for (const Header& header : response.headers) {
     if (!stored(header)) continue;
     idem::detail::append_sized(bytes, header.name);
     idem::detail::append_sized(bytes, header.value);
   }
-  append_number(bytes, response.removed_headers.size());
+  idem::detail::append_varint(bytes, response.removed_headers.size());
   for (const std::string& name : response.removed_headers) idem::detail::append_sized(bytes, name);
   bytes += response.body;
   return bytes;
