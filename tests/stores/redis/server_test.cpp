@@ -30,6 +30,32 @@ TEST_CASE("a version 1 value from a clock that ran ahead is read, and outranked"
   CHECK(store.get("k").value().age < 1h);
 }
 
+TEST_CASE("each write of a batch keeps its own condition, value and ttl") {
+  const RedisServer server;
+  server.call({"SET", "idem:ahead", "idem190000000000000011000000000000000old"});
+  const RedisStore store{server.url(), patient};
+  const auto made = store.put_many(std::vector<Write>{{"a", absent, "", 1h}, {"b", absent, "", 1h}});
+  const Version shared = made.at(0).result.version;
+  REQUIRE(made.at(1).result.version == shared);
+
+  const std::vector<Write> writes{
+      {"missing", shared, "1", 1h}, {"a", shared, "2", 1h},
+      {"b", shared, "3", forever},  {"ahead", Version{9'000'000'000'000'001}, "4", forever},
+      {"c", absent, "5", forever},  {"d", absent, "6", 2h}};
+  const auto answers = store.put_many(writes);
+  CHECK_FALSE((answers[0].result || answers[0].error || store.get("missing")));
+  for (std::size_t i = 1; i < writes.size(); ++i) {
+    const Entry entry = store.get(writes[i].key).value();
+    CHECK(entry.value == writes[i].value);
+    CHECK(entry.version == answers[i].result.version);
+    const std::chrono::seconds left{
+        std::stol(server.call({"TTL", fmt::format("idem:{}", writes[i].key)}).at(0))};
+    CHECK(std::chrono::abs(left - (writes[i].ttl == forever ? -1s : writes[i].ttl)) < 10min);
+  }
+  CHECK(answers[3].result.version == Version{9'000'000'000'000'002});
+  CHECK(answers[4].result.version < answers[3].result.version);
+}
+
 TEST_CASE("a foreign value is named and left alone") {
   const RedisServer server;
   const Words planting =

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <idem/stores/net/wait.hpp>
 #include <idem/stores/redis/session.hpp>
 
 namespace idem::redis::detail {
@@ -24,6 +25,7 @@ class Node {
   void run(Operations operations, Deadline deadline) {
     std::unique_lock lock{mutex_};
     if (!busy_ && !gathering_) return run_now(operations, deadline, lock);
+    idem::detail::note_crowd();
     // A member sleeps until its round is over, so it joins only one that gives up no later than it would.
     if (gathering_ && !deadline.before(gathering_->deadline)) return join(operations, lock);
     lead(operations, deadline, lock);

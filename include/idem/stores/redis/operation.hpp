@@ -48,10 +48,9 @@ struct Redirect {
 struct Operation {
   /// With the prefix.
   std::string key;
-  /// How the stored value must start for a write to apply; empty for a read.
-  std::string condition{};
-  /// In milliseconds; empty for ever.
-  std::string ttl{};
+  /// None for a read.
+  std::optional<Version> expected{};
+  Duration ttl{};
   /// Never null, which C clients may not be given.
   std::string_view value = "";
 
@@ -60,7 +59,7 @@ struct Operation {
   std::optional<Failure> failure{};
   std::optional<Redirect> redirect{};
 
-  [[nodiscard]] bool is_write() const noexcept { return !condition.empty(); }
+  [[nodiscard]] bool is_write() const noexcept { return expected.has_value(); }
   [[nodiscard]] bool worth_retrying() const noexcept {
     return failure && failure->kind == Failure::Kind::passing;
   }

@@ -9,9 +9,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 #include <openssl/evp.h>
@@ -26,40 +28,49 @@ inline constexpr std::size_t number_digits = 16;
 inline constexpr std::size_t header_bytes = value_mark.size() + 2 * number_digits;
 
 /// Serves any number of operations with one TIME and one MGET, so a replay costs the server next to nothing.
-/// ARGV holds each key's condition, ttl and value, then a flag that says that WAIT follows. The reply holds,
-/// for each key, the new version, the value found, 0 for none, -1 for a key of another type, or an error;
-/// then the time.
+/// ARGV holds each key's value; then a count, a condition and a ttl for each run of keys that share those
+/// two; then a flag that says that WAIT follows. A condition is how the stored value must start, "absent", or
+/// empty for a read; a ttl is in milliseconds, or empty. The reply holds, for each key, the new version, the
+/// value found, 0 for none, -1 for a key of another type, or an error; then the time.
 ///
 /// It has no "#!lua" line, which would have a full server refuse even the replays.
 inline constexpr std::string_view script = R"lua(
+local KEYS, ARGV, try, sub = KEYS, ARGV, redis.pcall, string.sub
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 local answers = redis.call('MGET', unpack(KEYS))
-local written, stamp, seen = {}
-for i = 1, #KEYS do
-  local key, condition = KEYS[i], ARGV[3 * i - 2]
-  local old = written[key] or answers[i]
-  if not old and condition == 'absent' or old and #condition == 21 and old:sub(1, 21) == condition then
-    stamp = stamp or string.format('%016.0f', now)
-    local version = old and math.max(now, condition:sub(6) + 1) or now
-    local new = 'idem1' .. (version == now and stamp or string.format('%016.0f', version)) .. stamp .. ARGV[3 * i]
-    -- MGET shows a key of another type as missing; NX keeps it from being overwritten.
-    local mode, ttl, reply = old and 'XX' or 'NX', ARGV[3 * i - 1]
-    if ttl == '' then reply = redis.pcall('SET', key, new, mode)
-    else reply = redis.pcall('SET', key, new, mode, 'PX', ttl) end
-    if reply and reply.ok then written[key], answers[i] = new, version else answers[i] = reply or -1 end
-  elseif old then
-    answers[i] = old
-    if not seen and old:sub(1, 5) == 'idem1' then seen = key end
-  else
-    answers[i] = redis.pcall('EXISTS', key) == 1 and -1 or 0
+local written, last, stamp, seen = {}, 0
+for run = #KEYS + 1, #ARGV - 1, 3 do
+  local first, condition, ttl, version, header = last + 1, ARGV[run + 1], ARGV[run + 2]
+  last = last + ARGV[run]
+  for i = first, last do
+    local key = KEYS[i]
+    local old = written[key] or answers[i]
+    if not old and condition == 'absent' or old and #condition == 21 and sub(old, 1, 21) == condition then
+      if not header then
+        stamp = stamp or string.format('%016.0f', now)
+        version = old and math.max(now, sub(condition, 6) + 1) or now
+        header = 'idem1' .. (version == now and stamp or string.format('%016.0f', version)) .. stamp
+      end
+      local new, reply = header .. ARGV[i]
+      -- MGET shows a key of another type as missing; NX keeps it from being overwritten.
+      if ttl == '' then reply = try('SET', key, new, old and 'XX' or 'NX')
+      elseif old then reply = try('SET', key, new, 'PX', ttl)
+      else reply = try('SET', key, new, 'NX', 'PX', ttl) end
+      if reply and reply.ok then written[key], answers[i] = new, version else answers[i] = reply or -1 end
+    elseif old then
+      answers[i] = old
+      if not seen and sub(old, 1, 5) == 'idem1' then seen = key end
+    else
+      answers[i] = try('EXISTS', key) == 1 and -1 or 0
+    end
   end
 end
 -- WAIT vouches only for what came before this connection's last write. To cover the values that were read,
 -- set an expiry again: that is a write which changes nothing, and which a full server accepts.
 if seen and ARGV[#ARGV] == 'wait' and not next(written) then
   local left = redis.call('PTTL', seen)
-  local reply = redis.pcall('PEXPIRE', seen, left == -1 and '999999999999' or string.format('%.0f', left))
+  local reply = try('PEXPIRE', seen, left == -1 and '999999999999' or string.format('%.0f', left))
   if type(reply) == 'table' then return reply end
   if left == -1 then redis.call('PERSIST', seen) end
 end
@@ -83,11 +94,33 @@ inline Operation read_of(std::string_view prefix, std::string_view key) {
 
 inline Operation write_of(std::string_view prefix, const Write& write) {
   Operation operation = read_of(prefix, write.key);
-  operation.condition =
-      write.expected == absent ? "absent" : fmt::format("{}{:016}", value_mark, write.expected.number());
-  if (write.ttl <= idem::detail::longest_span) operation.ttl = std::to_string(whole_milliseconds(write.ttl));
+  operation.expected = write.expected;
+  operation.ttl = write.ttl;
   if (!write.value.empty()) operation.value = write.value;
   return operation;
+}
+
+/// Adds the script's arguments for `operations` to `command`. `texts` keeps those that have to be spelled.
+inline void add_arguments(RedisCommand& command, Operations operations, bool waiting,
+                          std::deque<std::string>& texts) {
+  const auto add = [&](std::string text) { command.emplace_back(texts.emplace_back(std::move(text))); };
+  command.reserve(command.size() + 5 * operations.size() + 2);
+  add(std::to_string(operations.size()));
+  for (const Operation* operation : operations) command.emplace_back(operation->key);
+  for (const Operation* operation : operations) command.emplace_back(operation->value);
+  for (auto run = operations.begin(); run != operations.end();) {
+    const std::optional<Version> expected = (*run)->expected;
+    const Duration ttl = (*run)->ttl;
+    const auto end = std::find_if(run, operations.end(), [&](const Operation* other) {
+      return other->expected != expected || other->ttl != ttl;
+    });
+    add(std::to_string(end - std::exchange(run, end)));
+    add(!expected             ? ""
+        : *expected == absent ? "absent"
+                              : fmt::format("{}{:016}", value_mark, expected->number()));
+    add(ttl > idem::detail::longest_span ? "" : std::to_string(whole_milliseconds(ttl)));
+  }
+  command.emplace_back(waiting ? "wait" : "");
 }
 
 /// The entry in a stored value, unless the value is not idem's.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -108,13 +109,13 @@ class Session {
   void converse(Operations operations, Deadline deadline) {
     const unsigned acks = needed_acks();
     const std::vector<Operations> groups = group(operations);
-    std::vector<std::string> key_counts;
-    key_counts.reserve(groups.size());
+    std::deque<std::string> texts;
     std::vector<RedisCommand> commands;
     for (const Operations members : groups) {
       if (asking(*members.front())) commands.push_back({"ASKING"});
-      commands.push_back(
-          script_call(members, key_counts.emplace_back(std::to_string(members.size())), acks > 0));
+      // EVAL caches the script as it runs it, so it cannot lose a race with SCRIPT FLUSH.
+      commands.push_back(script_cached_ ? RedisCommand{"EVALSHA", digest_} : RedisCommand{"EVAL", script});
+      add_arguments(commands.back(), members, acks > 0, texts);
     }
     const std::string acks_text = std::to_string(acks);
     const std::string patience = wait_limit(deadline);
@@ -149,21 +150,6 @@ class Session {
     std::vector<Operations> groups;
     while (!operations.empty()) groups.push_back(take_some(operations, most, bytes_per_script));
     return groups;
-  }
-
-  [[nodiscard]] RedisCommand script_call(Operations operations, std::string_view key_count,
-                                         bool waiting) const {
-    RedisCommand command;
-    command.reserve(4 * operations.size() + 4);
-    // EVAL caches the script as it runs it, so it cannot lose a race with SCRIPT FLUSH.
-    command = {script_cached_ ? "EVALSHA" : "EVAL", script_cached_ ? std::string_view{digest_} : script,
-               key_count};
-    for (const Operation* operation : operations) command.emplace_back(operation->key);
-    for (const Operation* operation : operations) {
-      command.insert(command.end(), {operation->condition, operation->ttl, operation->value});
-    }
-    command.emplace_back(waiting ? "wait" : "");
-    return command;
   }
 
   void note_script_reply(Operations operations, const redisReply& reply) {

@@ -18,6 +18,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <idem/stores/net/wait.hpp>
 #include <idem/stores/redis/endpoint.hpp>
 #include <idem/stores/redis/link.hpp>
 
@@ -44,7 +45,7 @@ class Socket {
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
   /// True if there is something to read, or the peer has closed.
-  [[nodiscard]] bool readable() const noexcept { return ready(POLLIN, 0); }
+  [[nodiscard]] bool readable() const noexcept { return idem::detail::is_ready(context_->fd, POLLIN); }
 
   void send(std::string_view bytes, Deadline deadline) {
     while (!bytes.empty()) {
@@ -89,17 +90,10 @@ class Socket {
     return context.get();
   }
 
-  [[nodiscard]] bool ready(short event, int milliseconds) const noexcept {
-    pollfd watch{context_->fd, event, 0};
-    return poll(&watch, 1, milliseconds) > 0;
-  }
-
   void await(short event, Deadline deadline) const {
-    // The last look counts too: a process that was paused past its deadline may find the reply waiting.
-    for (Duration left = deadline.left(); true; left = deadline.left()) {
-      if (ready(event, static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count()))) return;
-      if (left == Duration::zero()) fail("did not answer in time");
-    }
+    if (!idem::detail::wait_for_socket(context_->fd, event,
+                                       std::chrono::steady_clock::now() + deadline.left()))
+      fail("did not answer in time");
   }
 
   void fail_unless_blocked() const {
