@@ -33,6 +33,17 @@ TEST_CASE("a batch mixes new, duplicate, expired and changed keys") {
   CHECK_FALSE((answers[4].result || answers[4].result.current || answers[4].error || store.get("missing")));
 }
 
+TEST_CASE("a batch that is wrongly taken for new tells its duplicate from the rest") {
+  const DedupKey seen{SqlStore{patient()}.any(), "seen"};
+  // A new thread has lost no such bet yet.
+  auto second = in_background([&] {
+    std::ignore = seen.insert_many({key("b"), key("d")});
+    return seen.insert_many({key("a"), key("b"), key("c")});
+  });
+  CHECK(second.get() == std::vector{true, false, true});
+  CHECK(seen.insert_many({key("a"), key("c"), key("e")}) == std::vector{false, false, true});
+}
+
 TEST_CASE("overlapping batches in any order insert each key once") {
   const SqlStore store{patient()};
   const DedupKey seen{store.any(), "seen"};

@@ -42,8 +42,9 @@ TEST_CASE("calls take the fewest round trips", "[.outage]") {
 
   const std::vector<Key> keys = numbered_keys(0, 10'000);
   const DedupKey seen{shop.any(), "seen"};
-  const std::size_t batch = trips([&] { std::ignore = seen.insert_many(keys); });
-  CHECK(batch == (backend() == Backend::postgres ? 5 : 9));
+  // On a new thread, since one whose batches have had duplicates reads the keys first.
+  const std::size_t batch = trips([&] { in_background([&] { return seen.insert_many(keys); }).get(); });
+  CHECK(batch == (backend() == Backend::postgres ? 4 : 8));
 
   // PostgreSQL is also sent a ROLLBACK, whose answer the caller does not wait for. `state` collects it.
   std::ignore = shop.run("uses-up-the-next-purge", [] { return 1; });

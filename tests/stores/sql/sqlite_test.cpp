@@ -131,6 +131,45 @@ TEST_CASE("a child that is forked inside a transaction is refused, and the paren
   CHECK(shop.transact("k", forking).recorded());
 }
 
+TEST_CASE("a group stays open for as many threads as the last commit saw, but not for long", "[.sqlite]") {
+  detail::sqlite::Gathering gathering;
+  const detail::sql::Instant start{1h};
+  const auto begin_with = [&](int members) {
+    gathering.begin(start);
+    for (int i = 0; i < members; ++i) gathering.add_member();
+  };
+  begin_with(1);
+  CHECK_FALSE(gathering.linger(start));
+  gathering.end(100us, 2);
+
+  begin_with(2);
+  CHECK(gathering.linger(start + 199us));
+  CHECK_FALSE(gathering.linger(start + 200us));
+  gathering.add_member();
+  CHECK_FALSE(gathering.linger(start));
+  gathering.end(1s, 0);
+
+  begin_with(1);
+  CHECK(gathering.linger(start));
+  CHECK_FALSE(gathering.linger(start + 1ms));
+  gathering.end(1s, 0);
+
+  begin_with(1);
+  CHECK_FALSE(gathering.linger(start));
+}
+
+TEST_CASE("a write commits although the threads that it waits for never come", "[.sqlite]") {
+  const AnyStore store = SqlStore{patient()}.any();
+  for (int round = 0; round < 20; ++round) {
+    in_parallel(8, [&](int thread) {
+      std::ignore = store.put_if(fmt::format("{}:{}", round, thread), absent, "", 1h);
+    });
+    const std::string alone = std::to_string(round);
+    REQUIRE(store.put_if(alone, absent, "", 1h));
+    CHECK(store.get(alone));
+  }
+}
+
 TEST_CASE("threads share commits, and one that breaks the transaction harms no other", "[.sqlite]") {
   Shop shop{patient()};
   static std::atomic<int> commits;

@@ -98,12 +98,39 @@ TEST_CASE("writes purge expired rows, a batch at a time") {
         fmt::format("SELECT count(*) FROM {} WHERE record_key LIKE '{}:%'", shop.table(), prefix));
   };
   REQUIRE(shop.any().put_if("new:first", absent, "v", forever));
-  CHECK(rows("old") == 1200);
+  CHECK(rows("old") == 1600);
 
   std::ignore = DedupKey{shop.any(), "seen"}.insert_many(numbered_keys(0, 1000));
   REQUIRE(shop.any().put_if("new:last", absent, "v", 1h));
   CHECK(rows("old") == 0);
   CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1002);
+}
+
+TEST_CASE("rewriting rows does not hasten the purge") {
+  Shop shop;
+  Version version = shop.any().put_if("uses-up-the-first-purge", absent, "", 1h).version;
+  add_expired_rows(shop, 3);
+  for (int i = 0; i < 250; ++i)
+    version = shop.any().put_if("uses-up-the-first-purge", version, "", 1h).version;
+  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 4);
+}
+
+TEST_CASE("a result lives for its ttl, and at most a thousandth longer, whatever its claim's was") {
+  Shop shop;
+  constexpr Duration ttl = 1000h;
+  const Duration claim_ttl = GENERATE(as<Duration>{}, 999h, 1000h, 1000h + 30min, 1002h, forever);
+  CAPTURE(claim_ttl.count());
+  shop.visit(shop.app, [&](const auto& store, auto* /*native*/) {
+    auto transaction = store.transaction(0s);
+    const Version claim = transaction.put_if("k", absent, "claim", claim_ttl).version;
+    transaction.commit({"k", claim, "result", ttl});
+    CHECK(store.get("k").value().version > claim);
+  });
+  const Duration life{shop.app.number("SELECT expires_at - written_at FROM " + shop.table())};
+  CHECK(life >= ttl);
+  CHECK(life <= ttl + 1h);
+  // MySQL's routine always sets it anew.
+  if (claim_ttl == 1000h + 30min && backend() != Backend::mysql) CHECK(life > ttl);
 }
 
 TEST_CASE("purging neither waits for nor deletes a row that is being taken again", "[.server]") {

@@ -7,6 +7,7 @@
 
 #include <mysql.h>
 
+#include <idem/stores/sql/patience.hpp>
 #include <idem/stores/sql/socket.hpp>
 
 namespace idem::detail::mysql {
@@ -48,7 +49,7 @@ class TimeLimit {
 #endif
 
   static int wait(my_socket socket, my_bool reading, int /*timeout*/) noexcept {
-    return sql::wait_for_socket(socket, reading != 0 ? POLLIN : POLLOUT, current_deadline) ? 1 : 0;
+    return wait_for_socket(socket, reading != 0 ? POLLIN : POLLOUT, current_deadline) ? 1 : 0;
   }
 
   void swap_socket_timeouts() noexcept {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,8 +40,10 @@ class Connection {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       if (!settings.on_connect.empty()) wire.run({{settings.on_connect.c_str()}});
       create_table(wire, settings.schema);
-      prepared_ = is_direct(wire, native_);
-      if (prepared_) wire.prepare(prepared_name, settings.put);
+      if (is_direct(wire, native_)) {
+        scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), "SAVEPOINT idem_handler",
+                                         "RELEASE idem_handler", settings.finish.c_str()});
+      }
     } catch (const sql::ConnectionLost& error) {
       throw StoreError(error.what(), Applied::no);
     }
@@ -80,7 +84,7 @@ class Connection {
   }
 
   std::optional<Entry> get(std::string_view key) {
-    return answer(scope_.run({call({key, {}, {}, forever}, Parameter::number(sql::only_read))})).current;
+    return answer(scope_.run({call({key, {}, {}, forever}, sql::only_read)})).current;
   }
 
   sql::Page page(std::string_view first, std::string_view end) {
@@ -131,7 +135,11 @@ class Connection {
       // The savepoint is gone if the handler ended the transaction and began another.
       const Query ending{handler == sql::Handler::failed ? "ROLLBACK TO idem_handler"
                                                          : "RELEASE idem_handler"};
-      committed([&] { return scope_.close_after({ending, call(write, {})}); });
+      const Query result{
+          settings_.finish.c_str(),
+          {Parameter::binary(write.key), value_of(write), Parameter::number(sql::to_column(write.ttl)),
+           Parameter::number(sql::expiry_slack(write.ttl))}};
+      committed([&] { return scope_.close_after({ending, result}); });
     } catch (const ServerError& error) {
       if (error.sqlstate() == "3B001") leave_in_doubt(write.key);
       throw;
@@ -180,8 +188,6 @@ class Connection {
   }
 
  private:
-  static constexpr const char* prepared_name = "idem_put";
-
   static void note_notice(void* self, const PGresult* notice) noexcept {
     if (field(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN")
       static_cast<Connection*>(self)->spoiled_ = true;
@@ -197,19 +203,20 @@ class Connection {
     return result;
   }
 
-  [[nodiscard]] Query call(const Write& write, Parameter expected) const {
+  static Parameter value_of(const Write& write) {
     // libpq counts in int, and the server takes no larger message.
     if (write.value.size() >= std::size_t{1000} << 20)
       throw StoreFull("idem: PostgreSQL takes values under 1000 MiB");
-    return {prepared_ ? prepared_name : settings_.put.c_str(),
-            {Parameter::binary(write.key), std::move(expected), Parameter::binary(write.value),
+    return Parameter::binary(write.value);
+  }
+
+  [[nodiscard]] Query call(const Write& write, std::int64_t expected) const {
+    return {settings_.put.c_str(),
+            {Parameter::binary(write.key), Parameter::number(expected), value_of(write),
              Parameter::number(sql::to_column(write.ttl)),
-             Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>())},
-            prepared_};
+             Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>())}};
   }
-  [[nodiscard]] Query call(const Write& write) const {
-    return call(write, Parameter::number(sql::to_column(write.expected)));
-  }
+  [[nodiscard]] Query call(const Write& write) const { return call(write, sql::to_column(write.expected)); }
 
   static PutResult answer(const Result& result) {
     const Version version = sql::to_version(result.integer(0, 1));
@@ -267,7 +274,6 @@ class Connection {
   PGconn* native_;
   Scope scope_;
   sql::KeptClaim claim_;
-  bool prepared_ = false;
   bool spoiled_ = false;
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +15,7 @@
 #include <libpq-fe.h>
 
 #include <idem/stores/sql/errors.hpp>
+#include <idem/stores/sql/patience.hpp>
 #include <idem/stores/sql/socket.hpp>
 
 namespace idem::detail::postgres {
@@ -33,10 +36,8 @@ enum class Format { text, binary };
 
 /// One statement of a round trip.
 struct Query {
-  /// SQL, or the name of a prepared statement.
   const char* text;
   std::vector<Parameter> parameters{};
-  bool prepared = false;
   Format results = Format::binary;
 };
 
@@ -128,12 +129,15 @@ class Wire {
     flush();
   }
 
-  void prepare(const char* name, const std::string& text) {
-    if (PQenterPipelineMode(connection_) == 0 ||
-        PQsendPrepare(connection_, name, text.c_str(), 0, nullptr) == 0)
-      lose();
+  /// From now on, a Query with the same text runs without being parsed again. The texts must last.
+  void prepare(std::span<const char* const> texts) {
+    if (PQenterPipelineMode(connection_) == 0) lose();
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (PQsendPrepare(connection_, name_of(i).c_str(), texts[i], 0, nullptr) == 0) lose();
+    }
     flush();
     receive();
+    prepared_.assign(texts.begin(), texts.end());
   }
 
   Result receive() {
@@ -155,6 +159,8 @@ class Wire {
   }
 
  private:
+  static std::string name_of(std::size_t prepared) { return "idem_" + std::to_string(prepared); }
+
   int enqueue(const Query& query) {
     std::vector<const char*> values;
     std::vector<int> lengths;
@@ -166,10 +172,13 @@ class Wire {
     }
     const auto count = static_cast<int>(values.size());
     const auto results = static_cast<int>(query.results);
-    return query.prepared ? PQsendQueryPrepared(connection_, query.text, count, values.data(), lengths.data(),
-                                                formats.data(), results)
-                          : PQsendQueryParams(connection_, query.text, count, nullptr, values.data(),
-                                              lengths.data(), formats.data(), results);
+    if (const auto found = std::ranges::find(prepared_, query.text); found != prepared_.end()) {
+      return PQsendQueryPrepared(connection_,
+                                 name_of(static_cast<std::size_t>(found - prepared_.begin())).c_str(), count,
+                                 values.data(), lengths.data(), formats.data(), results);
+    }
+    return PQsendQueryParams(connection_, query.text, count, nullptr, values.data(), lengths.data(),
+                             formats.data(), results);
   }
 
   void flush() {
@@ -188,7 +197,7 @@ class Wire {
   }
 
   void wait(short events) {
-    if (!sql::wait_for_socket(static_cast<sql::Socket>(PQsocket(connection_)), events, deadline_)) {
+    if (!wait_for_socket(static_cast<sql::Socket>(PQsocket(connection_)), events, deadline_)) {
       lose("timed out waiting for the server");
     }
     if (PQconsumeInput(connection_) == 0) lose();
@@ -227,6 +236,7 @@ class Wire {
   PGconn* connection_;
   sql::Owner owner_;
   sql::Instant deadline_;
+  std::vector<std::string_view> prepared_;
   int was_nonblocking_ = 0;
   bool sound_ = true;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <idem/core/gamble.hpp>
 #include <idem/stores/sql/calls.hpp>
 #include <idem/stores/sql/row.hpp>
 
@@ -20,13 +21,16 @@ enum class Lock { none, rows };
 /// What a batch's insert does about a key that has a row.
 enum class Existing { fail, replace };
 
-/// Makes sorted writes in a few statements on a server. It bets that nobody else creates their keys
-/// meanwhile.
+/// Whether a batch reads the keys that it creates, or takes them to have no row.
+enum class Creations { look_first, take_as_new };
+
+/// Makes sorted writes in a few statements on a server. It bets that the keys in which it has seen no row
+/// still have none.
 template <class Connection>
 class BulkWrite {
  public:
-  BulkWrite(Connection& connection, std::span<const Write> writes)
-      : connection_(connection), writes_(writes), results_(writes.size()) {}
+  BulkWrite(Connection& connection, std::span<const Write> writes, Creations creations)
+      : connection_(connection), writes_(writes), creations_(creations), results_(writes.size()) {}
 
   /// Gives nothing, having changed nothing, if the bet is lost.
   std::optional<std::vector<PutResult>> run() && {
@@ -88,7 +92,8 @@ class BulkWrite {
     std::vector<std::string_view> keys;
     keys.reserve(indexes.size());
     for (const std::size_t i : indexes) keys.push_back(writes_[i].key);
-    std::vector<Row> rows = connection_.rows(keys, lock);
+    std::vector<Row> rows;
+    if (lock == Lock::rows || creations_ == Creations::look_first) rows = connection_.rows(keys, lock);
     const Micros now = connection_.now();
     auto next = rows.begin();
     for (const std::size_t i : indexes) {
@@ -99,6 +104,7 @@ class BulkWrite {
 
   Connection& connection_;
   std::span<const Write> writes_;
+  Creations creations_;
   std::vector<PutResult> results_;
 };
 
@@ -110,12 +116,22 @@ std::optional<std::vector<PutResult>> put_together(S& source, std::span<const Wr
   if constexpr (S::has_one_writer) {
     return with_writer(source, patience, [&](auto& connection) { return connection.put_all(writes); });
   } else {
-    const auto bulk = [&](auto& connection) { return BulkWrite{connection, writes}.run(); };
+    const auto bulk = [&](Creations creations) {
+      return with_writer(source, patience,
+                         [&](auto& connection) { return BulkWrite{connection, writes, creations}.run(); });
+    };
     // Each lost bet turns some keys into duplicates, which the next try does not write.
     constexpr int tries = 8;
     try {
+      // In the application's transaction, MySQL would keep a failed insert's locks to the end.
+      thread_local Gamble all_new;
+      if (!S::is_joined && writes.front().expected == absent && all_new.worth_taking()) {
+        auto results = bulk(Creations::take_as_new);
+        all_new.settle(results.has_value());
+        if (results) return results;
+      }
       for (int i = 0; i < tries && !patience.spent(); ++i) {
-        if (auto results = with_writer(source, patience, bulk)) return results;
+        if (auto results = bulk(Creations::look_first)) return results;
       }
     } catch (const KeyBusy&) {
       // One busy key must not fail the rest.
@@ -155,8 +171,9 @@ class Batch {
           put_singly(chunk);
           continue;
         }
-        source_.database().purge_schedule().count_writes(
-            static_cast<std::size_t>(std::ranges::count_if(*results, &PutResult::operator bool)));
+        for (std::size_t i = 0; i < chunk.size(); ++i) {
+          if ((*results)[i]) source_.database().purge_schedule().count(chunk[i]);
+        }
         for (PutResult& result : *results) answer({std::move(result), nullptr});
       } catch (const StoreError& error) {
         // A joined transaction that was killed has lost the earlier chunks too.

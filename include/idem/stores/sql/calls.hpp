@@ -77,7 +77,7 @@ template <Source S>
 PutResult put(S& source, const Write& write, const Patience& patience) {
   if (auto answer = answer_early(source, write, patience)) return std::move(*answer);
   PutResult result = with_writer(source, patience, [&](auto& connection) { return connection.put(write); });
-  if (result) source.database().purge_schedule().count_writes(1);
+  if (result) source.database().purge_schedule().count(write);
   return result;
 }
 

@@ -16,23 +16,29 @@ namespace idem::detail::sql {
 /// Says when writers should delete expired rows: as they add rows, and at twice that rate.
 class PurgeSchedule {
  public:
-  static constexpr std::size_t batch_rows = 800;
+  static constexpr std::size_t batch_rows = 400;
 
-  void count_writes(std::size_t writes) noexcept { writes_.fetch_add(writes, std::memory_order_relaxed); }
+  /// Notes a write that applied.
+  void count(const Write& write) noexcept {
+    if (write.expected == absent) added_.fetch_add(1, std::memory_order_relaxed);
+    written_.store(true, std::memory_order_relaxed);
+  }
 
   /// How many batches the caller should purge now. One caller gets them.
   [[nodiscard]] std::size_t take_due() noexcept {
-    const std::size_t writes = writes_.load(std::memory_order_relaxed);
-    if (writes == 0 || (writes < writes_per_batch && monotonic_now() < next_.load())) return 0;
+    if (!written_.load(std::memory_order_relaxed)) return 0;
+    if (added_.load(std::memory_order_relaxed) < added_per_batch && monotonic_now() < next_.load()) return 0;
+    if (!written_.exchange(false)) return 0;
     next_ = monotonic_now() + std::chrono::minutes{1};
-    return (writes_.exchange(0) + writes_per_batch - 1) / writes_per_batch;
+    return std::max<std::size_t>(1, (added_.exchange(0) + added_per_batch - 1) / added_per_batch);
   }
 
  private:
-  static constexpr std::size_t writes_per_batch = batch_rows / 2;
+  static constexpr std::size_t added_per_batch = batch_rows / 2;
 
   // Due at once, or a program that makes a few writes and exits would never purge.
-  std::atomic<std::size_t> writes_{writes_per_batch};
+  std::atomic<bool> written_{true};
+  std::atomic<std::size_t> added_{added_per_batch};
   std::atomic<Duration> next_{};
 };
 

@@ -80,6 +80,10 @@ inline NewRow successor(std::int64_t previous, const Write& write, Micros now) n
   return {write.key, write.value, std::max(previous + 1, now), now, plus(Duration{now}, write.ttl).count()};
 }
 
+/// A row that is rewritten may keep an expiry that is this much too late. A result then replaces its claim
+/// without touching the index of expiries.
+constexpr Micros expiry_slack(Duration ttl) noexcept { return ttl > longest_span ? 0 : ttl.count() / 1000; }
+
 /// A ttl as the routines take it: zero means for ever.
 constexpr std::int64_t to_column(Duration ttl) noexcept {
   return ttl > longest_span ? 0 : std::max<std::int64_t>(1, ttl.count());

@@ -47,6 +47,7 @@ class Transaction {
       PutResult result = open->lease->claim(write);
       if (result) {
         open->hold.emplace(source_->database(), key);
+        source_->database().purge_schedule().count(write);
         if constexpr (S::is_joined) claim_ = {expected, std::string{value}, ttl};
         open_ = std::move(open);
       } else {
@@ -112,7 +113,6 @@ class Transaction {
       if constexpr (S::is_joined) restore_claim(write.key);
       throw;
     }
-    source_->database().purge_schedule().count_writes(1);
   }
 
   /// The claim may have been rolled back while later writes committed, and must stand in a retry's way.

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <concepts>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
 #include <mutex>
 
+#include <idem/core/gamble.hpp>
 #include <idem/stores/sql/patience.hpp>
 
 namespace idem::detail::sql {
@@ -26,9 +29,25 @@ class Turnstile {
     }
     Waiter self;
     queue_.insert(jump_queue ? queue_.begin() : queue_.end(), &self);
+    if (queue_.size() == 1) {
+      // Waking a thread takes longer than many a turn does.
+      thread_local Gamble short_turns;
+      lock.unlock();
+      if (short_turns.spin_until(std::chrono::microseconds{30}, [&] { return self.admitted.load(); }))
+        return true;
+      lock.lock();
+    }
     while (!self.admitted && steady_now() < give_up()) self.wake.wait_until(lock, give_up());
     if (!self.admitted) std::erase(queue_, &self);
     return self.admitted;
+  }
+
+  /// Takes a place only if one is free.
+  [[nodiscard]] bool try_enter() noexcept {
+    const std::lock_guard lock{mutex_};
+    if (free_ == 0) return false;
+    --free_;
+    return true;
   }
 
   /// Gives the caller's place to the next in line. If nobody waits, the caller keeps it.
@@ -42,17 +61,24 @@ class Turnstile {
     if (!admit_next()) ++free_;
   }
 
+  [[nodiscard]] std::size_t waiting() noexcept {
+    const std::lock_guard lock{mutex_};
+    return queue_.size();
+  }
+
  private:
   struct Waiter {
     std::condition_variable wake;
-    bool admitted = false;
+    std::atomic<bool> admitted{false};
   };
 
   bool admit_next() noexcept {
     if (queue_.empty()) return false;
-    queue_.front()->admitted = true;
-    queue_.front()->wake.notify_one();
+    Waiter& next = *queue_.front();
     queue_.pop_front();
+    next.wake.notify_one();
+    // Last, as a waiter that is spinning may be gone the moment after.
+    next.admitted = true;
     return true;
   }
 

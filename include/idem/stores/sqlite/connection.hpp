@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -81,10 +82,14 @@ class Connection {
 
   PutResult put(const Write& write) {
     lock();
-    sql::Row row = find(write.key);
     const sql::Micros time = now();
+    if (write.expected == absent) {
+      const sql::NewRow first = sql::successor(0, write, time);
+      if (store(settings_.create, first)) return PutResult::applied(sql::to_version(first.version));
+    }
+    sql::Row row = find(write.key);
     if (!row.matches(write.expected, time)) return PutResult::conflict(row.take_entry(time));
-    return PutResult::applied(store(sql::successor(row.version, write, time)));
+    return PutResult::applied(replace(row.version, write, time));
   }
 
   std::vector<PutResult> put_all(std::span<const Write> writes) {
@@ -135,7 +140,7 @@ class Connection {
           Applied::no);
     }
     if (owned_) check_deferred_constraints();
-    store(sql::successor(sql::to_column(claim_), write, now()));
+    replace(sql::to_column(claim_), write, now());
     release_savepoint();
   }
 
@@ -174,11 +179,20 @@ class Connection {
     return cursor.next() ? row_at(cursor) : sql::Row{};
   }
 
-  Version store(const sql::NewRow& row) {
+  /// False if `statement` did not take the row.
+  template <std::same_as<sql::Micros>... More>
+  bool store(std::string_view statement, const sql::NewRow& row, More... more) {
     // The application may be about to ask for the id of the row that it inserted itself.
     const auto last_rowid = sqlite3_last_insert_rowid(db_);
-    run(settings_.upsert, row.key, Bytes{row.value}, row.version, row.written_at, row.expires_at);
+    run(statement, row.key, Bytes{row.value}, row.version, row.written_at, row.expires_at, more...);
     sqlite3_set_last_insert_rowid(db_, last_rowid);
+    return sqlite3_changes(db_) != 0;
+  }
+
+  Version replace(std::int64_t previous, const Write& write, sql::Micros time) {
+    const sql::NewRow row = sql::successor(previous, write, time);
+    if (!store(settings_.update_keeping_expiry, row, sql::expiry_slack(write.ttl)))
+      store(settings_.upsert, row);
     return sql::to_version(row.version);
   }
 

@@ -52,9 +52,15 @@ struct Settings {
 
   std::string select =
       on_table("SELECT record_key, value, version, written_at, expires_at FROM {0} WHERE record_key = ?");
-  std::string upsert = on_table(
-      "INSERT INTO {0} (record_key, value, version, written_at, expires_at) VALUES (?1, ?2, ?3, ?4, ?5) "
-      "ON CONFLICT (record_key) DO UPDATE SET value = ?2, version = ?3, written_at = ?4, expires_at = ?5");
+  std::string insert = on_table(
+      "INSERT INTO {0} (record_key, value, version, written_at, expires_at) VALUES (?1, ?2, ?3, ?4, ?5) ");
+  std::string create = insert + "ON CONFLICT (record_key) DO NOTHING";
+  std::string upsert =
+      insert +
+      "ON CONFLICT (record_key) DO UPDATE SET value = ?2, version = ?3, written_at = ?4, expires_at = ?5";
+  std::string update_keeping_expiry = on_table(
+      "UPDATE {0} SET value = ?2, version = ?3, written_at = ?4 "
+      "WHERE record_key = ?1 AND expires_at BETWEEN ?5 AND ?5 + ?6");
   std::string page = on_table(
       "SELECT record_key, CASE WHEN length(value) <= ?3 THEN value END, version, written_at, expires_at FROM "
       "{0} "

@@ -8,9 +8,11 @@
 #include <string>
 #include <utility>
 
+#include <idem/core/backoff.hpp>
 #include <idem/stores/sql/source.hpp>
 #include <idem/stores/sql/turnstile.hpp>
 #include <idem/stores/sqlite/connection.hpp>
+#include <idem/stores/sqlite/gathering.hpp>
 
 namespace idem::detail::sqlite {
 
@@ -31,10 +33,13 @@ struct GroupEnd {
 };
 
 /// A store's one writing connection, which commits for several threads at once. They take turns in one open
-/// transaction; whoever finds nobody waiting commits it, and none of them returns before that.
+/// transaction; whoever finds nobody waiting or expected commits it, and none of them returns before that.
 class Writer {
  public:
   explicit Writer(const Settings& settings) : settings_(settings) {}
+
+  /// Whether a thread that ends its turn will wait for the commit.
+  enum class Stays { no, yes };
 
   /// One thread's turn.
   class Turn {
@@ -44,7 +49,7 @@ class Writer {
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn() {
-      if (!over_) writer_.leave();
+      if (!over_) writer_.leave(Stays::no);
     }
 
     Connection* operator->() const noexcept { return &*writer_.connection_; }
@@ -54,14 +59,27 @@ class Writer {
     /// group.
     void settle() {
       over_ = true;
-      writer_.leave();
-      if (committed_.wait_for(timeout_) == std::future_status::timeout) {
+      const sql::Instant give_up = sql::steady_now() + timeout_;
+      if (const auto due = writer_.leave(Stays::yes)) see_to_commit(*due, give_up);
+      if (!ended_by(give_up)) {
         throw StoreError("idem: SQLite: timed out waiting for a commit that is shared with a slow handler");
       }
       committed_.get().throw_unless_committed();
     }
 
    private:
+    [[nodiscard]] bool ended_by(sql::Instant time) const {
+      return committed_.wait_until(time) == std::future_status::ready;
+    }
+
+    /// It does not queue for a turn: its group might commit meanwhile, and a slow handler be next.
+    void see_to_commit(sql::Instant due, sql::Instant give_up) {
+      for (Backoff pauses{std::chrono::milliseconds{1}, std::chrono::milliseconds{10}};
+           !ended_by(due) && due < give_up; due = sql::steady_now() + pauses.next()) {
+        if (writer_.turnstile_.try_enter()) writer_.leave(Stays::no);
+      }
+    }
+
     Writer& writer_;
     Duration timeout_;
     std::shared_future<GroupEnd> committed_;
@@ -75,14 +93,13 @@ class Writer {
   struct Group {
     Group() {}  // NOLINT(modernize-use-equals-default): clang cannot default it before Writer is complete.
 
+    void announce() noexcept { outcome.set_value(std::move(end)); }
+
+    GroupEnd end{GroupEnd::Kind::unknown};
     std::promise<GroupEnd> outcome{};
     std::shared_future<GroupEnd> committed = outcome.get_future().share();
-    sql::Instant began = sql::steady_now();
     bool has_plain_writes = false;
   };
-
-  /// An older group takes no more members, so slow handlers commit one by one.
-  static constexpr Duration gathering_time = std::chrono::milliseconds{5};
 
   std::shared_future<GroupEnd> enter(const sql::Patience& patience, sql::Purpose purpose) {
     const sql::Instant arrived = sql::steady_now();
@@ -93,14 +110,16 @@ class Writer {
     if (!turnstile_.enter(give_up, renewing_leases)) sql::throw_key_busy();
     try {
       // Claims and renewals that are already written must not wait for a handler.
-      if (group_ && group_->has_plain_writes && purpose == sql::Purpose::handler) end_group();
+      if (group_ && group_->has_plain_writes && purpose == sql::Purpose::handler) end_group().announce();
       if (!connection_) connection_.emplace(settings_, patience);
       if (!group_) {
         connection_->limit({give_up(), {}});
         connection_->run("BEGIN IMMEDIATE");
-        last_began_ = group_.emplace().began;
+        group_.emplace();
+        gathering_.begin(last_began_ = sql::steady_now());
       }
       group_->has_plain_writes = purpose == sql::Purpose::write || group_->has_plain_writes;
+      gathering_.add_member();
       return group_->committed;
     } catch (...) {
       roll_back();
@@ -109,17 +128,36 @@ class Writer {
     }
   }
 
-  void leave() noexcept {
-    const bool gathering = intact() && sql::steady_now() - group_->began < gathering_time;
-    if (gathering && turnstile_.hand_over()) return;
-    end_group();
+  /// Ends a turn. The first to leave the group open for others is given a time at which to see to its commit.
+  std::optional<sql::Instant> leave(Stays stays) noexcept {
+    const sql::Instant now = sql::steady_now();
+    if (intact() && gathering_.takes_members(now)) {
+      if (turnstile_.hand_over()) return std::nullopt;
+      const bool first = !gathering_.lingered();
+      if ((!first || stays == Stays::yes) && gathering_.linger(now)) {
+        const sql::Instant due = gathering_.lingers_until();
+        turnstile_.leave();
+        return first ? std::optional{due} : std::nullopt;
+      }
+    }
+    if (!group_) {
+      turnstile_.leave();
+      return std::nullopt;
+    }
+    Group ended = end_group();
+    // Before the members wake, or they would find the turn still taken.
     turnstile_.leave();
+    ended.announce();
+    return std::nullopt;
   }
 
-  void end_group() noexcept {
-    sql::attempt([&] { group_->outcome.set_value(commit()); });
+  Group end_group() noexcept {
+    Group ended = *std::exchange(group_, std::nullopt);
+    const sql::Instant start = sql::steady_now();
+    sql::attempt([&] { ended.end = commit(); });
     roll_back();
-    group_.reset();
+    gathering_.end(sql::steady_now() - start, turnstile_.waiting());
+    return ended;
   }
 
   GroupEnd commit() {
@@ -146,9 +184,10 @@ class Writer {
   const Settings& settings_;
   sql::Turnstile turnstile_{1};
   std::atomic<sql::Instant> last_began_{};
-  // These two belong to whoever has the turn.
+  // The rest belongs to whoever has the turn.
   std::optional<Connection> connection_;
   std::optional<Group> group_;
+  Gathering gathering_;
 };
 
 }  // namespace idem::detail::sqlite
