@@ -29,6 +29,9 @@ inline void sample(std::string_view work, std::string_view contender, double val
   std::fflush(stdout);
 }
 
+/// The contender that does only the bare work, to show what ratio the machine or a library leaves room for.
+inline constexpr std::string_view limit = "limit";
+
 /// Ends the run if a contender gave a wrong answer.
 inline void expect(bool right, std::string_view what) {
   if (right) [[likely]]

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -59,6 +60,10 @@ class Lap {
   [[nodiscard]] const Load& load() const { return load_; }
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
   [[nodiscard]] const std::string& key(std::size_t index) const { return keys_[index]; }
+  /// The keys of the call that starts at `first`.
+  [[nodiscard]] std::span<const std::string> batch(std::size_t first) const {
+    return {&keys_[first], load_.batch};
+  }
   [[nodiscard]] std::size_t caller_of(std::size_t index) const { return index / (load_.calls * load_.batch); }
 
   /// Makes the lap's calls, each given the index of its first key, and records the elapsed time for a key.

@@ -25,8 +25,12 @@ def comparisons(works: list[Work]) -> Table:
 
 
 def targets(works: list[Work]) -> Table:
-    rows = [[*comparison(w), times(w.target.must_reach), times(w.target.goal), w.verdict] for w in works if w.target]
-    return [["Work", "idem", "Best peer", "Its cost", "Ratio", "Must reach", "Goal", "Verdict"], *rows]
+    rows = [
+        [*comparison(w), times(w.limit), times(w.target.must_reach), times(w.target.goal), w.verdict]
+        for w in works
+        if w.target
+    ]
+    return [["Work", "idem", "Best peer", "Its cost", "Ratio", "Limit", "Must reach", "Goal", "Verdict"], *rows]
 
 
 def matrix(corner: str, cells: dict[tuple[str, str], str]) -> Table:

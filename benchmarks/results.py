@@ -14,6 +14,8 @@ class Target:
     goal: float
 
 
+LIMIT = "limit"
+
 TARGETS = {
     r"Memory, 10000 keys, .*": Target(1.2, 2),
     r"Memory, 2000000 keys, .*: replay": Target(1.3, 2),
@@ -76,8 +78,14 @@ class Work:
         return self.figures["idem"]
 
     @property
+    def limit(self) -> float | None:
+        """The ratio of the contender that does only the bare work, with none of idem's checks."""
+        peer = self.best_peer
+        return self.figures[peer].median / self.figures[LIMIT].median if peer and LIMIT in self.figures else None
+
+    @property
     def best_peer(self) -> str | None:
-        peers = [name for name in self.figures if name != "idem"]
+        peers = [name for name in self.figures if name not in ("idem", LIMIT)]
         return min(peers, key=lambda name: self.figures[name].median) if peers else None
 
     @property

@@ -17,6 +17,10 @@ class ReportTest(unittest.TestCase):
         work = work_of("Anything", idem=[900, 1000, 1500], slow=[1, 9000, 9000], fast=[2500, 2500, 99999])
         self.assertEqual((work.best_peer, work.ratio, str(work.own)), ("fast", 2.5, "1.00 µs ±30%"))
 
+    def test_the_limit_is_no_peer_and_has_a_ratio_of_its_own(self) -> None:
+        work = work_of("Anything", idem=[100], peer=[120], limit=[80])
+        self.assertEqual((work.best_peer, work.ratio, work.limit), ("peer", 1.2, 1.5))
+
     def test_verdicts_follow_the_first_target_that_matches(self) -> None:
         for what, peer, verdict in [
             ("replay", 129, "missed"),

@@ -6,6 +6,7 @@
 #include <functional>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 
@@ -34,16 +35,20 @@ namespace beast = idem::http::beast;
 
 constexpr std::size_t connections = 8;
 
+/// A guard has to read the JSON to fingerprint it, so one that does no more is the limit.
+enum class Guard { idem, none, only_reads_json };
+
 /// What a server's route is made of.
 struct Orders {
   /// The handler's work, which gives the response's body.
   std::string create(const std::string& body) {
     ++created;
+    if (guard == Guard::only_reads_json) expect(nlohmann::json::accept(body), "the request's body");
     if (parses) expect(nlohmann::json::parse(body).at("customer") == "c-1042", "the request's body");
     return R"({"order":"o-20481","status":"created","total":"279.86","currency":"EUR"})";
   }
 
-  bool guarded;
+  Guard guard;
   bool parses;
   std::atomic<std::size_t> created{0};
   idem::MemoryStore store{};
@@ -61,8 +66,8 @@ void serve_httplib(Orders& orders, const Client& client) {
   const auto caller_of = [](const httplib::Request& request) { return request.get_header_value("X-User"); };
   httplib::Server server;
   server.set_tcp_nodelay(true).set_keep_alive_max_count(1'000'000'000);
-  server.Post("/orders", orders.guarded ? idem::http::guard(orders.registry, caller_of, create)
-                                        : httplib::Server::Handler{create});
+  server.Post("/orders", orders.guard == Guard::idem ? idem::http::guard(orders.registry, caller_of, create)
+                                                     : httplib::Server::Handler{create});
   const int port = server.bind_to_any_port("127.0.0.1");
   const std::jthread thread{[&] { server.listen_after_bind(); }};
   client(port);
@@ -130,14 +135,14 @@ std::string user_of(const beast::Request& request) { return std::string{request[
 void serve_beast(Orders& orders, const Client& client) {
   const auto create = [&](const beast::Request& request) { return respond(orders, request); };
   BeastRoute route{.plain = create};
-  if (orders.guarded) route.plain = beast::guard(orders.registry, &user_of, create);
+  if (orders.guard == Guard::idem) route.plain = beast::guard(orders.registry, &user_of, create);
   serve(route, client);
 }
 
 void serve_beast_coroutine(Orders& orders, const Client& client) {
   BeastRoute route{
       .coroutine = [&](beast::Request request) { return co_respond(orders, std::move(request)); }};
-  if (orders.guarded) {
+  if (orders.guard == Guard::idem) {
     route.coroutine = beast::guard(orders.registry, &user_of, [&](const beast::Request& request) {
       return co_respond<const beast::Request&>(orders, request);
     });
@@ -173,17 +178,19 @@ void race_routes(Effort effort, const std::string& script) {
                                           {"Beast", &serve_beast},
                                           {"Beast coroutine", &serve_beast_coroutine}}) {
     for (const bool parses : {true, false}) {
-      for (const bool guarded : {true, false}) {
-        race.add(fmt::format("HTTP route, {}", framework), guarded ? "idem" : "unguarded", {},
-                 [=, serve_with = server](const Lap& lap) {
-                   Orders orders{guarded, parses};
+      for (const auto& [guard, contender] : {std::pair<Guard, std::string_view>{Guard::idem, "idem"},
+                                             {Guard::none, "unguarded"},
+                                             {Guard::only_reads_json, limit}}) {
+        race.add(fmt::format("HTTP route, {}", framework), contender, {},
+                 [=, serve_with = server, kind = guard](const Lap& lap) {
+                   Orders orders{kind, parses};
                    Totals totals;
                    serve_with(orders, [&](int port) { totals = run_wrk(script, port); });
                    // wrk does not wait for each connection's last answer.
                    expect(
                        orders.created >= totals.answered && orders.created <= totals.answered + connections,
                        "one order for each request");
-                   expect(!guarded || orders.store.usage().records >= totals.answered,
+                   expect(kind != Guard::idem || orders.store.usage().records >= totals.answered,
                           "one record for each order");
                    lap.record(parses ? "handler parses the JSON" : "handler does nothing",
                               totals.microseconds * 1000 / static_cast<double>(totals.answered));

@@ -3,8 +3,8 @@
 // Fills a store that holds one record with copies of it, by the fastest means that its server has.
 //
 // The keys of the copies rise, which loads quickly, and cover the range of random UUIDs evenly. A copy's
-// expiry follows its number modulo 1000, so rows that expire together lie far apart. In SQL, those below
-// `first_live` have expired and wait to be purged; in Redis, they expire over the next minute.
+// expiry follows its number modulo 1000, so rows that expire together lie far apart. Those below `first_live`
+// have expired and wait to be removed.
 
 #include <chrono>
 #include <cstdint>
@@ -23,7 +23,8 @@ namespace bench {
 
 struct Copies {
   static constexpr std::string_view key_tail = "-0000-4000-8000-000000000000";
-  static constexpr std::int64_t first_live = 100;
+  /// Redis makes little effort to remove expired keys until they are about a third of all.
+  static constexpr std::int64_t first_live = 350;
 
   /// The key of a copy that does not expire during the run.
   [[nodiscard]] std::string live_key(std::uint64_t random) const {
@@ -101,7 +102,7 @@ inline void load(const idem::test::RedisServer& server, const Copies& copies) {
       redis.call('SET', string.format('%s%08x{tail}', prefix, n * {step}), value, 'PX', ttl)
     end
     for n = 0, {last} do if n % 1000 >= {first_live} then copy(n, '86400000') end end
-    for n = 0, {last} do if n % 1000 < {first_live} then copy(n, n % 1000 * 600 + 1) end end)");
+    for n = 0, {last} do if n % 1000 < {first_live} then copy(n, 1) end end)");
   server.call({"EVAL", script, "0"});
 }
 

@@ -60,7 +60,8 @@ void race_full_against_empty(Effort effort, std::string_view name) {
   });
   race.run();
 
-  expect(idem::test::eventually([&] { return removal_count(full) > removed_before; }), "expiry was running");
+  const std::int64_t enough = removed_before + copies.count / 10'000;
+  expect(idem::test::eventually([&] { return removal_count(full) > enough; }), "expiry was running");
   fmt::print(stderr, "{}: loaded in {:.1f} s; {} expired records were removed during the run\n", title,
              loading / 1e9, removal_count(full) - removed_before);
 }

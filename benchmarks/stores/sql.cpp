@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -48,6 +49,16 @@ class Shop {
                                            account, handler);
                });
              });
+    if (commits == Commits::three) {
+      add_limit(race, title, load, [this](const Lap& lap, auto& writers) {
+        const std::size_t before = peers_.front().debits();
+        lap.time("first call", [&](std::size_t i) {
+          writers[lap.caller_of(i)].debit(lap.key(i), idem::fingerprint(request_body).bytes(),
+                                          static_cast<std::int64_t>(i) % account_count, usual_result);
+        });
+        expect(peers_.front().debits() == before + lap.size(), "one debit for each key");
+      });
+    }
     race.run();
   }
 
@@ -60,8 +71,12 @@ class Shop {
         lap.time("insert", [&](std::size_t i) { expect(likes_.insert(lap.key(i)), "insert"); });
       });
     } else {
-      race.add(title, "idem", {.calls = callers == 1 ? 10U : 2U, .callers = callers, .batch = batch},
-               [this](const Lap& lap) { time_insert_many(lap, likes_); });
+      const Load batches{.calls = callers == 1 ? 10U : 2U, .callers = callers, .batch = batch};
+      race.add(title, "idem", batches, [this](const Lap& lap) { time_insert_many(lap, likes_); });
+      add_limit(race, title, batches, [](const Lap& lap, auto& writers) {
+        lap.time("insert",
+                 [&](std::size_t first) { writers[lap.caller_of(first)].insert(lap.batch(first)); });
+      });
     }
     race.add(title, "a statement per key", singly, [this](const Lap& lap) {
       lap.time("insert",
@@ -77,6 +92,15 @@ class Shop {
   using Store = decltype(std::declval<const Database&>().store());
 
   [[nodiscard]] Race new_race() const { return {effort_, std::chrono::milliseconds{250}}; }
+
+  /// On a server, adds the contender that gives `lap_of` a BareWrites for each caller.
+  void add_limit(Race& race, const std::string& title, const Load& load, const auto& lap_of) {
+    if constexpr (requires { typename Database::Pair; }) {
+      const auto writers = std::make_shared<std::deque<BareWrites<Database>>>();
+      while (writers->size() < load.callers) writers->emplace_back(database_);
+      race.add(title, limit, load, [writers, lap_of](const Lap& lap) { lap_of(lap, *writers); });
+    }
+  }
 
   SqlPeer<Database>& peer(const Lap& lap, std::size_t index) {
     return peers_[lap.caller_of(index) % peers_.size()];

@@ -8,10 +8,12 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "../measure.hpp"
 
@@ -19,6 +21,8 @@ namespace bench {
 
 /// The business write that every contender guards.
 inline constexpr std::string_view debit_sql = "UPDATE accounts SET debits = debits + 1 WHERE id = ?";
+inline constexpr std::string_view claim_sql = "requests (id, fingerprint, expires_at) VALUES (?, ?, ?)";
+inline constexpr std::string_view complete_sql = "UPDATE requests SET result = ? WHERE id = ?";
 inline constexpr std::int64_t account_count = 1000;
 
 template <class Database>
@@ -38,6 +42,10 @@ void create_tables(const Database& database) {
   }
 }
 
+inline std::int64_t tomorrow() {
+  return std::chrono::system_clock::to_time_t(std::chrono::system_clock::now()) + 86'400;
+}
+
 /// Whether claim, work and completion share a transaction.
 enum class Commits { three, one };
 
@@ -50,8 +58,7 @@ class SqlPeer {
   /// The handler's result or the recorded one; none for a running duplicate or another payload.
   std::optional<std::string> debit(Commits commits, std::string_view key, std::string_view fingerprint,
                                    std::int64_t account, std::invocable auto handler) {
-    const std::int64_t expires =
-        std::chrono::system_clock::to_time_t(std::chrono::system_clock::now()) + 86'400;
+    const std::int64_t expires = tomorrow();
     const std::lock_guard lock{mutex_};
     std::optional<std::string> result;
     if (commits == Commits::one) begin_.execute();
@@ -86,13 +93,42 @@ class SqlPeer {
   decltype(std::declval<const Database&>().connect()) connection_;
   Statement begin_ = prepare("BEGIN");
   Statement commit_ = prepare("COMMIT");
-  Statement claim_ = insertion("requests (id, fingerprint, expires_at) VALUES (?, ?, ?)");
+  Statement claim_ = insertion(claim_sql);
   Statement debit_ = prepare(debit_sql);
-  Statement complete_ = prepare("UPDATE requests SET result = ? WHERE id = ?");
+  Statement complete_ = prepare(complete_sql);
   Statement recorded_ =
       prepare("SELECT result FROM requests WHERE id = ? AND fingerprint = ? AND result IS NOT NULL");
   Statement like_ = insertion("likes VALUES (?)");
   Statement total_ = prepare("SELECT CAST(sum(debits) AS CHAR(20)) FROM accounts");
+};
+
+/// The peer's writes in the fewest round trips and commits that a server allows. It takes every key to be
+/// new, so it guards nothing: it is the limit.
+template <class Database>
+class BareWrites {
+ public:
+  explicit BareWrites(const Database& database) : connection_(database.connect()) {}
+
+  void debit(std::string_view key, std::string_view fingerprint, std::int64_t account,
+             std::string_view result) {
+    open_.execute({key, fingerprint, tomorrow()});
+    expect(debit_.execute({account}) == 1, "a debit");
+    close_.execute({result, key});
+  }
+
+  /// The keys need no escaping.
+  void insert(std::span<const std::string> keys) {
+    const std::string rows = fmt::format("likes VALUES ('{}')", fmt::join(keys, "'), ('"));
+    typename Database::Statement batch{connection_.get(), fmt::format(Database::insert_if_absent, rows)};
+    expect(batch.execute() == keys.size(), "a batch of keys");
+  }
+
+ private:
+  decltype(std::declval<const Database&>().connect()) connection_;
+  typename Database::Pair open_{connection_.get(), "START TRANSACTION",
+                                fmt::format(Database::insert_if_absent, claim_sql)};
+  typename Database::Statement debit_{connection_.get(), debit_sql};
+  typename Database::Pair close_{connection_.get(), complete_sql, "COMMIT"};
 };
 
 }  // namespace bench

@@ -75,6 +75,12 @@ class Mysql {
     std::unique_ptr<MYSQL_STMT, Close> handle_;
   };
 
+  /// Needs MariaDB, which runs a compound statement outside a routine.
+  struct Pair : Statement {
+    Pair(Native connection, std::string_view first, std::string_view second)
+        : Statement(connection, fmt::format("BEGIN NOT ATOMIC {}; {}; END", first, second)) {}
+  };
+
   /// Without TLS, like `connect`.
   [[nodiscard]] idem::MysqlStore store() const {
     return idem::MysqlStore{server_.url() + "?ssl-mode=DISABLED"};

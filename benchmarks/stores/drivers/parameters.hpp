@@ -2,6 +2,7 @@
 
 // Each driver is a new database with durable commits, and wraps its C client library in the same few calls.
 // A Statement is prepared once: `execute` gives the number of rows changed, `fetch` the first value, if any.
+// A server's Pair is two statements in one round trip, of which one takes values.
 
 #include <cstddef>
 #include <cstdint>

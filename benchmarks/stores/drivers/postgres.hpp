@@ -45,6 +45,17 @@ class Postgres {
                          static_cast<std::size_t>(PQgetlength(rows.get(), 0, 0)));
     }
 
+    /// Runs this and then `next` in one round trip.
+    void execute_with(Parameters parameters, Statement& next, Parameters next_parameters) {
+      PQenterPipelineMode(connection_);
+      send(parameters);
+      next.send(next_parameters);
+      PQpipelineSync(connection_);
+      for (int i = 0; i < 2; ++i) receive();
+      PQclear(PQgetResult(connection_));
+      expect(PQexitPipelineMode(connection_) == 1, PQerrorMessage(connection_));
+    }
+
    private:
     using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
@@ -55,6 +66,17 @@ class Postgres {
     }
 
     Result run(Parameters parameters) {
+      send(parameters);
+      return receive();
+    }
+
+    Result receive() {
+      Result result = checked(PQgetResult(connection_));
+      expect(PQgetResult(connection_) == nullptr, "one result for a statement");
+      return result;
+    }
+
+    void send(Parameters parameters) {
       std::array<std::string, most_parameters> numbers;
       std::array<const char*, most_parameters> values{};
       std::array<int, most_parameters> lengths{};
@@ -67,13 +89,32 @@ class Postgres {
         lengths.at(i) = static_cast<int>(value.size());
         is_binary.at(i++) = bytes != nullptr ? 1 : 0;
       }
-      return checked(PQexecPrepared(connection_, name_.c_str(), static_cast<int>(parameters.size()),
-                                    values.data(), lengths.data(), is_binary.data(), 1));
+      const int sent = PQsendQueryPrepared(connection_, name_.c_str(), static_cast<int>(parameters.size()),
+                                           values.data(), lengths.data(), is_binary.data(), 1);
+      expect(sent == 1, PQerrorMessage(connection_));
     }
 
     static inline std::atomic<int> prepared{0};
     Native connection_;
     std::string name_ = fmt::format("bench{}", ++prepared);
+  };
+
+  class Pair {
+   public:
+    Pair(Native connection, std::string_view first, std::string_view second)
+        : first_(connection, first),
+          second_(connection, second),
+          first_takes_values_(first.find('?') != std::string_view::npos) {}
+
+    void execute(Parameters parameters) {
+      first_takes_values_ ? first_.execute_with(parameters, second_, {})
+                          : first_.execute_with({}, second_, parameters);
+    }
+
+   private:
+    Statement first_;
+    Statement second_;
+    bool first_takes_values_;
   };
 
   [[nodiscard]] idem::PostgresStore store() const { return idem::PostgresStore{server_.url()}; }
