@@ -13,7 +13,6 @@
 #include <string_view>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "../measure.hpp"
 
@@ -21,8 +20,9 @@ namespace bench {
 
 /// The business write that every contender guards.
 inline constexpr std::string_view debit_sql = "UPDATE accounts SET debits = debits + 1 WHERE id = ?";
+/// These two start at the table's name.
 inline constexpr std::string_view claim_sql = "requests (id, fingerprint, expires_at) VALUES (?, ?, ?)";
-inline constexpr std::string_view complete_sql = "UPDATE requests SET result = ? WHERE id = ?";
+inline constexpr std::string_view complete_sql = "requests SET result = ? WHERE id = ?";
 inline constexpr std::int64_t account_count = 1000;
 
 template <class Database>
@@ -32,13 +32,19 @@ void create_tables(const Database& database) {
   for (std::int64_t id = 1; id < account_count; ++id) accounts += fmt::format(", ({}, 0)", id);
   for (const std::string& sql : std::initializer_list<std::string>{
            "CREATE TABLE accounts (id INTEGER PRIMARY KEY, debits BIGINT NOT NULL)",
-           "INSERT INTO accounts VALUES " + accounts,
-           fmt::format("CREATE TABLE requests (id {0} PRIMARY KEY, fingerprint {1} NOT NULL, result {1}, "
-                       "expires_at BIGINT NOT NULL)",
-                       Database::key_type, Database::bytes_type),
-           "CREATE INDEX requests_expiry ON requests (expires_at)",
-           fmt::format("CREATE TABLE likes (id {} PRIMARY KEY)", Database::key_type)}) {
+           "INSERT INTO accounts VALUES " + accounts}) {
     typename Database::Statement{connection.get(), sql}.execute();
+  }
+  // BareWrites has tables of its own, so that it does not grow the peer's.
+  for (const std::string_view prefix : {"", "bare_"}) {
+    for (const std::string_view sql : {"CREATE TABLE {0}requests (id {1} PRIMARY KEY, fingerprint {2} NOT "
+                                       "NULL, result {2}, expires_at BIGINT NOT NULL)",
+                                       "CREATE INDEX {0}requests_expiry ON {0}requests (expires_at)",
+                                       "CREATE TABLE {0}likes (id {1} PRIMARY KEY)"}) {
+      const std::string filled =
+          fmt::format(fmt::runtime(sql), prefix, Database::key_type, Database::bytes_type);
+      typename Database::Statement{connection.get(), filled}.execute();
+    }
   }
 }
 
@@ -95,7 +101,7 @@ class SqlPeer {
   Statement commit_ = prepare("COMMIT");
   Statement claim_ = insertion(claim_sql);
   Statement debit_ = prepare(debit_sql);
-  Statement complete_ = prepare(complete_sql);
+  Statement complete_ = prepare(fmt::format("UPDATE {}", complete_sql));
   Statement recorded_ =
       prepare("SELECT result FROM requests WHERE id = ? AND fingerprint = ? AND result IS NOT NULL");
   Statement like_ = insertion("likes VALUES (?)");
@@ -116,19 +122,16 @@ class BareWrites {
     close_.execute({result, key});
   }
 
-  /// The keys need no escaping.
   void insert(std::span<const std::string> keys) {
-    const std::string rows = fmt::format("likes VALUES ('{}')", fmt::join(keys, "'), ('"));
-    typename Database::Statement batch{connection_.get(), fmt::format(Database::insert_if_absent, rows)};
-    expect(batch.execute() == keys.size(), "a batch of keys");
+    expect(Database::insert_all(connection_.get(), "bare_likes", keys) == keys.size(), "a batch of keys");
   }
 
  private:
   decltype(std::declval<const Database&>().connect()) connection_;
   typename Database::Pair open_{connection_.get(), "START TRANSACTION",
-                                fmt::format(Database::insert_if_absent, claim_sql)};
+                                fmt::format(Database::insert_if_absent, fmt::format("bare_{}", claim_sql))};
   typename Database::Statement debit_{connection_.get(), debit_sql};
-  typename Database::Pair close_{connection_.get(), complete_sql, "COMMIT"};
+  typename Database::Pair close_{connection_.get(), fmt::format("UPDATE bare_{}", complete_sql), "COMMIT"};
 };
 
 }  // namespace bench

@@ -5,9 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+
+#include <fmt/ranges.h>
 
 #include <idem/stores/mysql.hpp>
 
@@ -80,6 +83,14 @@ class Mysql {
     Pair(Native connection, std::string_view first, std::string_view second)
         : Statement(connection, fmt::format("BEGIN NOT ATOMIC {}; {}; END", first, second)) {}
   };
+
+  static std::size_t insert_all(Native connection, std::string_view table,
+                                std::span<const std::string> keys) {
+    const std::string sql =
+        fmt::format("INSERT IGNORE INTO {} VALUES ('{}')", table, fmt::join(keys, "'), ('"));
+    expect(mysql_real_query(connection, sql.data(), sql.size()) == 0, mysql_error(connection));
+    return mysql_affected_rows(connection);
+  }
 
   /// Without TLS, like `connect`.
   [[nodiscard]] idem::MysqlStore store() const {

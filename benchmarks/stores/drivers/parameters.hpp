@@ -2,7 +2,8 @@
 
 // Each driver is a new database with durable commits, and wraps its C client library in the same few calls.
 // A Statement is prepared once: `execute` gives the number of rows changed, `fetch` the first value, if any.
-// A server's Pair is two statements in one round trip, of which one takes values.
+// A server's Pair is two statements in one round trip, of which one takes values; its `insert_all` adds keys
+// that need no escaping in one, and gives how many were new.
 
 #include <cstddef>
 #include <cstdint>

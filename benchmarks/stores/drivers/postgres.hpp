@@ -5,9 +5,12 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+
+#include <fmt/ranges.h>
 
 #include <idem/stores/postgres.hpp>
 
@@ -116,6 +119,14 @@ class Postgres {
     Statement second_;
     bool first_takes_values_;
   };
+
+  static std::size_t insert_all(Native connection, std::string_view table,
+                                std::span<const std::string> keys) {
+    const std::string sql = fmt::format(
+        "INSERT INTO {} SELECT unnest('{{{}}}'::text[]) ON CONFLICT DO NOTHING", table, fmt::join(keys, ","));
+    const std::unique_ptr<PGresult, void (*)(PGresult*)> result{PQexec(connection, sql.c_str()), PQclear};
+    return std::strtoul(PQcmdTuples(result.get()), nullptr, 10);
+  }
 
   [[nodiscard]] idem::PostgresStore store() const { return idem::PostgresStore{server_.url()}; }
   [[nodiscard]] std::string version() const { return server_.admin("SHOW server_version"); }

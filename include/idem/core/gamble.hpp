@@ -6,8 +6,9 @@
 
 namespace idem::detail {
 
-/// Keeps the score of a short wait that pays only if something happens soon. After each loss it sits out
-/// twice as many chances, so where the wait never pays it costs next to nothing. Not thread-safe.
+/// Keeps the score of a shortcut that pays only if a guess is right, such as a wait for what should happen
+/// soon. After each loss it sits out twice as many chances, so where it never pays it costs next to nothing.
+/// Not thread-safe.
 class Gamble {
  public:
   /// Whether to take this chance. If so, say how it went with `settle`.

@@ -52,7 +52,8 @@ IDEM_INLINE bool copy_if_plain(char* out, std::string_view text) noexcept {
   };
   if (text.size() < sizeof(Block)) {
     signed char odd = 0;
-    for (const char byte : text) odd |= is_odd(static_cast<signed char>(*out++ = byte));
+    for (const char byte : text)
+      odd = static_cast<signed char>(odd | is_odd(static_cast<signed char>(*out++ = byte)));
     return odd == 0;
   }
   Block odd{};
@@ -60,7 +61,8 @@ IDEM_INLINE bool copy_if_plain(char* out, std::string_view text) noexcept {
     Block block;
     std::memcpy(block.data(), text.data() + start, sizeof block);
     std::memcpy(out + start, block.data(), sizeof block);
-    for (std::size_t i = 0; i < block.size(); ++i) odd[i] |= is_odd(block[i]);
+    for (std::size_t i = 0; i < block.size(); ++i)
+      odd[i] = static_cast<signed char>(odd[i] | is_odd(block[i]));
   };
   const std::size_t last = text.size() - sizeof(Block);
   for (std::size_t start = 0; start < last; start += sizeof(Block)) copy_block(start);

@@ -26,7 +26,8 @@ inline std::optional<std::string> percent_decoded(std::string_view text, char pl
     plain[size] = text[i] == '+' ? plus : text[i];
     if (text[i] != '%') continue;
     const auto byte = parse_number<unsigned char>(text.substr(i + 1, 2), 16);
-    if (!byte || (i += 2) >= text.size()) return std::nullopt;
+    i += 2;
+    if (!byte || i >= text.size()) return std::nullopt;
     plain[size] = static_cast<char>(*byte);
   }
   plain.resize(size);

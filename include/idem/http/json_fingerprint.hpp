@@ -15,6 +15,10 @@
 #include <idem/http/problem.hpp>
 
 namespace idem::http {
+
+/// The deepest nesting of arrays and objects in a JSON body.
+inline constexpr std::size_t max_json_depth = max_json_nesting;
+
 namespace detail {
 
 /// Takes nlohmann's SAX events, so no tree is built.
@@ -99,15 +103,15 @@ class JsonReader {
   }
 
   std::size_t descend() {
-    if (depth_ == max_json_nesting) {
+    if (depth_ == max_json_depth) {
       throw BadRequest(ProblemKind::too_deep,
-                       fmt::format("JSON may be nested at most {} levels deep.", max_json_nesting));
+                       fmt::format("JSON may be nested at most {} levels deep.", max_json_depth));
     }
     return depth_++;
   }
 
   Canonical out_;
-  std::array<Canonical::Set, max_json_nesting> objects_;
+  std::array<Canonical::Set, max_json_depth> objects_;
   std::size_t depth_ = 0;
   std::string digits_;
 };
@@ -115,7 +119,7 @@ class JsonReader {
 }  // namespace detail
 
 /// The fingerprint of a JSON text's value, however it is spelled. None if the text is not JSON.
-/// Throws BadRequest past `max_json_nesting`.
+/// Throws BadRequest past `max_json_depth`.
 [[nodiscard]] inline std::optional<Fingerprint> json_fingerprint(std::string_view text) {
   // The lexer takes a NUL for the end of the text, and would hide what follows.
   if (text.find('\0') != std::string_view::npos) return std::nullopt;

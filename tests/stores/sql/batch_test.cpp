@@ -67,6 +67,19 @@ TEST_CASE("a batch larger than one statement is split") {
     CHECK(answers[i].result.version == store.get(writes[i].key).value().version);
 }
 
+TEST_CASE("a lock on a duplicate does not keep a batch from its answer", "[.server]") {
+  Shop shop{patient()};
+  const Version held = shop.any().put_if("b", absent, "v", 1h).version;
+  shop.app.begin();
+  REQUIRE(shop.join(shop.app)->put_if({"b", held, "uncommitted", 1h}));
+  const std::vector<Write> writes{{"a", absent, "v", 1h}, {"b", absent, "v", 1h}, {"c", absent, "v", 1h}};
+  const auto answers = in_background([&] { return shop.any().put_many(writes); }).get();
+  CHECK(answers[1].result.current.value().version == held);
+  // One version means one statement, and not key by key.
+  CHECK(answers[0].result.version != absent);
+  CHECK(answers[0].result.version == answers[2].result.version);
+}
+
 TEST_CASE("one busy key does not fail the rest of a batch", "[.server]") {
   Shop shop{impatient()};
   shop.app.begin();

@@ -70,6 +70,16 @@ TEST_CASE("a handler that leaves results unread commits nothing", "[.postgres]")
   CHECK(shop.transact("k", shop.debiting(), {.wait = patience}).value() == 90);
 }
 
+TEST_CASE("a handler that removes its claim commits nothing", "[.postgres]") {
+  Shop shop;
+  const auto removing = [&](Session& session) {
+    session.run("DELETE FROM " + shop.table());
+    return shop.debit(session);
+  };
+  CHECK_THROWS_WITH(shop.transact("k", removing), ContainsSubstring("removed or hid the claim"));
+  CHECK(shop.balance() == 100);
+}
+
 TEST_CASE("a deferred constraint that fails the commit is recorded as a failure", "[.postgres]") {
   Shop shop;
   shop.app.run(

@@ -158,15 +158,30 @@ TEST_CASE("a group stays open for as many threads as the last commit saw, but no
   CHECK_FALSE(gathering.linger(start));
 }
 
-TEST_CASE("a write commits although the threads that it waits for never come", "[.sqlite]") {
-  const AnyStore store = SqlStore{patient()}.any();
-  for (int round = 0; round < 20; ++round) {
-    in_parallel(8, [&](int thread) {
-      std::ignore = store.put_if(fmt::format("{}:{}", round, thread), absent, "", 1h);
-    });
-    const std::string alone = std::to_string(round);
-    REQUIRE(store.put_if(alone, absent, "", 1h));
-    CHECK(store.get(alone));
+TEST_CASE("a group that waits for threads that never come commits, however short the timeout", "[.sqlite]") {
+  const TempFolder folder;
+  const detail::sqlite::Settings settings{folder / "group.db", {}};
+  const auto patience_now = [] { return detail::sql::Patience::of(patient()); };
+  using detail::sqlite::Writer;
+  Writer writer{settings};
+  const auto put = [&](const std::string& key, Duration timeout) {
+    Writer::Turn turn{writer, patience_now(), detail::sql::Purpose::write, timeout};
+    std::ignore = turn->put({key, absent, "", 1h});
+    turn.settle();
+  };
+  // Slow commits that others queue up behind, so that the next group expects company.
+  const auto slow_commit = [](void*, sqlite3*, const char*, int) {
+    return std::this_thread::sleep_for(2ms), SQLITE_OK;
+  };
+  {
+    Writer::Turn turn{writer, patience_now(), detail::sql::Purpose::write, patience};
+    sqlite3_wal_hook(turn->native(), slow_commit, nullptr);
+  }
+  detail::sqlite::Connection reader{settings, patience_now()};
+  for (int round = 0; round < 10; ++round) {
+    in_parallel(4, [&](int thread) { put(fmt::format("{}:{}", round, thread), patience); });
+    put(std::to_string(round), 1us);
+    CHECK(reader.get(std::to_string(round)));
   }
 }
 

@@ -43,14 +43,17 @@ struct Settings {
   Schema schema;
   std::string put = schema.fill("SELECT * FROM {put}($1, $2, $3, $4, $5)");
   /// Replaces a claim, whose row is locked. With its expiry unchanged, the row needs no new index entries. A
-  /// plain UPDATE that was planned on a small table would go on scanning it as it grew.
+  /// plain UPDATE that was planned on a small table would go on scanning it as it grew. If the claim is gone,
+  /// the cast fails, so that the COMMIT behind it does not run.
   std::string finish = schema.fill(
       "INSERT INTO {table} AS claim (record_key, value, version, written_at, expires_at) "
-      "SELECT $1, $2, clock, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END "
+      "SELECT $1, $2, 0, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END "
       "FROM (SELECT {now} AS clock) AS stamp ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, "
-      "version = greatest(claim.version + 1, excluded.version), written_at = excluded.written_at, "
+      "version = greatest(claim.version + 1, excluded.written_at), written_at = excluded.written_at, "
       "expires_at = CASE WHEN claim.expires_at - excluded.expires_at BETWEEN 0 AND $4 "
-      "THEN claim.expires_at ELSE excluded.expires_at END");
+      "THEN claim.expires_at ELSE excluded.expires_at END "
+      "RETURNING CASE version WHEN 0 THEN ('the handler removed or hid the claim in ' || "
+      "tableoid::regclass)::int END");
 };
 
 struct Finish {

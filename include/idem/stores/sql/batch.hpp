@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <optional>
@@ -108,6 +109,25 @@ class BulkWrite {
   std::vector<PutResult> results_;
 };
 
+/// Makes `writes` without reading the keys that they create, if that has been paying and none has a row.
+template <Source S>
+std::optional<std::vector<PutResult>> put_as_new(S& source, std::span<const Write> writes,
+                                                 Patience patience) {
+  thread_local Gamble all_new;
+  if (!all_new.worth_taking()) return std::nullopt;
+  // A lock may well be on a duplicate, which a read would not have to wait for.
+  patience.lock_wait = std::min<Duration>(patience.lock_wait, std::chrono::milliseconds{50});
+  std::optional<std::vector<PutResult>> results;
+  try {
+    results = with_writer(source, patience, [&](auto& connection) {
+      return BulkWrite{connection, writes, Creations::take_as_new}.run();
+    });
+  } catch (const KeyBusy&) {  // NOLINT(bugprone-empty-catch): the bet is lost
+  }
+  all_new.settle(results.has_value());
+  return results;
+}
+
 /// Makes all of the sorted `writes` in one commit, or none if they need to go one by one.
 template <Source S>
 std::optional<std::vector<PutResult>> put_together(S& source, std::span<const Write> writes) {
@@ -116,22 +136,18 @@ std::optional<std::vector<PutResult>> put_together(S& source, std::span<const Wr
   if constexpr (S::has_one_writer) {
     return with_writer(source, patience, [&](auto& connection) { return connection.put_all(writes); });
   } else {
-    const auto bulk = [&](Creations creations) {
-      return with_writer(source, patience,
-                         [&](auto& connection) { return BulkWrite{connection, writes, creations}.run(); });
+    // In the application's transaction, MySQL would keep a failed insert's locks to the end.
+    if (!S::is_joined && writes.front().expected == absent) {
+      if (auto results = put_as_new(source, writes, patience)) return results;
+    }
+    const auto bulk = [&](auto& connection) {
+      return BulkWrite{connection, writes, Creations::look_first}.run();
     };
     // Each lost bet turns some keys into duplicates, which the next try does not write.
     constexpr int tries = 8;
     try {
-      // In the application's transaction, MySQL would keep a failed insert's locks to the end.
-      thread_local Gamble all_new;
-      if (!S::is_joined && writes.front().expected == absent && all_new.worth_taking()) {
-        auto results = bulk(Creations::take_as_new);
-        all_new.settle(results.has_value());
-        if (results) return results;
-      }
       for (int i = 0; i < tries && !patience.spent(); ++i) {
-        if (auto results = bulk(Creations::look_first)) return results;
+        if (auto results = with_writer(source, patience, bulk)) return results;
       }
     } catch (const KeyBusy&) {
       // One busy key must not fail the rest.

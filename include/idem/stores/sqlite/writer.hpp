@@ -8,7 +8,6 @@
 #include <string>
 #include <utility>
 
-#include <idem/core/backoff.hpp>
 #include <idem/stores/sql/source.hpp>
 #include <idem/stores/sql/turnstile.hpp>
 #include <idem/stores/sqlite/connection.hpp>
@@ -60,7 +59,7 @@ class Writer {
     void settle() {
       over_ = true;
       const sql::Instant give_up = sql::steady_now() + timeout_;
-      if (const auto due = writer_.leave(Stays::yes)) see_to_commit(*due, give_up);
+      if (const auto due = writer_.leave(Stays::yes)) see_to_commit(*due);
       if (!ended_by(give_up)) {
         throw StoreError("idem: SQLite: timed out waiting for a commit that is shared with a slow handler");
       }
@@ -72,12 +71,11 @@ class Writer {
       return committed_.wait_until(time) == std::future_status::ready;
     }
 
-    /// It does not queue for a turn: its group might commit meanwhile, and a slow handler be next.
-    void see_to_commit(sql::Instant due, sql::Instant give_up) {
-      for (Backoff pauses{std::chrono::milliseconds{1}, std::chrono::milliseconds{10}};
-           !ended_by(due) && due < give_up; due = sql::steady_now() + pauses.next()) {
-        if (writer_.turnstile_.try_enter()) writer_.leave(Stays::no);
+    void see_to_commit(sql::Instant due) {
+      while (sql::steady_now() < due) {
+        if (ended_by(due)) return;
       }
+      writer_.commit_overdue();
     }
 
     Writer& writer_;
@@ -137,7 +135,10 @@ class Writer {
       if ((!first || stays == Stays::yes) && gathering_.linger(now)) {
         const sql::Instant due = gathering_.lingers_until();
         turnstile_.leave();
-        return first ? std::optional{due} : std::nullopt;
+        if (first) return due;
+        // The first may have come by while this thread still had the turn.
+        if (sql::steady_now() >= due) commit_overdue();
+        return std::nullopt;
       }
     }
     if (!group_) {
@@ -149,6 +150,12 @@ class Writer {
     turnstile_.leave();
     ended.announce();
     return std::nullopt;
+  }
+
+  /// If the turn is taken, that thread will see the time when it leaves. Queueing instead could put the
+  /// caller behind a slow handler, with its own group long committed.
+  void commit_overdue() noexcept {
+    if (turnstile_.try_enter()) leave(Stays::no);
   }
 
   Group end_group() noexcept {
