@@ -1,6 +1,8 @@
 option(IDEM_BENCH_PEERS "Time MemoryStore against Boost, TBB and libcuckoo too" OFF)
 
 idem_add_program(bench_maps SOURCES maps.cpp)
+# In every build, since some of the warnings that users would get come only from the optimiser.
+target_compile_options(bench_maps PRIVATE -O2)
 
 if(IDEM_BENCH_PEERS)
   find_package(TBB REQUIRED)

@@ -65,7 +65,7 @@ auto unknown_if_out_of_memory(const Writes& writes) {
 /// guess.
 template <Editor F>
 IDEM_APART std::optional<Version> edit_by_writes(const Ledger& ledger, std::string_view key,
-                                                 std::optional<Entry> entry, F&& editor) {
+                                                 std::optional<Entry>&& entry, F&& editor) {
   RecordBuffer bytes;
   for (Rounds rounds;; rounds.next()) {
     const Seen seen = ledger.see(key, entry);
