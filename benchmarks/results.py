@@ -80,19 +80,21 @@ class Work:
     @property
     def limit(self) -> float | None:
         """The ratio of the contender that does only the bare work, with none of idem's checks."""
-        peer = self.best_peer
-        return self.figures[peer].median / self.figures[LIMIT].median if peer and LIMIT in self.figures else None
+        return self.ratio_of(LIMIT) if LIMIT in self.figures else None
 
     @property
     def best_peer(self) -> str | None:
         peers = [name for name in self.figures if name not in ("idem", LIMIT)]
         return min(peers, key=lambda name: self.figures[name].median) if peers else None
 
+    def ratio_of(self, contender: str) -> float | None:
+        """Above 1, the contender is ahead of the best peer."""
+        peer = self.best_peer
+        return self.figures[peer].median / self.figures[contender].median if peer else None
+
     @property
     def ratio(self) -> float | None:
-        """Above 1, idem is ahead."""
-        peer = self.best_peer
-        return self.figures[peer].median / self.own.median if peer else None
+        return self.ratio_of("idem")
 
     @property
     def target(self) -> Target | None:

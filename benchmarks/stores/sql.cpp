@@ -51,12 +51,12 @@ class Shop {
              });
     if (commits == Commits::three) {
       add_limit(race, title, load, [this](const Lap& lap, auto& writers) {
-        const std::size_t before = peers_.front().debits();
-        lap.time("first call", [&](std::size_t i) {
-          writers[lap.caller_of(i)].debit(lap.key(i), idem::fingerprint(request_body).bytes(),
-                                          static_cast<std::int64_t>(i) % account_count, usual_result);
+        this->expect_one_debit_each(lap, [&] {
+          lap.time("first call", [&](std::size_t i) {
+            writers[lap.caller_of(i)].debit(lap.key(i), idem::fingerprint(request_body).bytes(),
+                                            account_of(i), usual_result);
+          });
         });
-        expect(peers_.front().debits() == before + lap.size(), "one debit for each key");
       });
     }
     race.run();
@@ -106,12 +106,19 @@ class Shop {
     return peers_[lap.caller_of(index) % peers_.size()];
   }
 
-  void time_debits(const Lap& lap, const auto& debit) {
+  static std::int64_t account_of(std::size_t call) { return static_cast<std::int64_t>(call) % account_count; }
+
+  void expect_one_debit_each(const Lap& lap, const auto& make_calls) {
     const std::size_t before = peers_.front().debits();
-    time_calls(lap, usual_result, [&](std::size_t i, const auto& handler) {
-      return debit(i, static_cast<std::int64_t>(i) % account_count, handler);
-    });
+    make_calls();
     expect(peers_.front().debits() == before + lap.size(), "one debit for each key");
+  }
+
+  void time_debits(const Lap& lap, const auto& debit) {
+    expect_one_debit_each(lap, [&] {
+      time_calls(lap, usual_result,
+                 [&](std::size_t i, const auto& handler) { return debit(i, account_of(i), handler); });
+    });
   }
 
   /// The business statement, prepared once on each of idem's connections.

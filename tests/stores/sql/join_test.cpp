@@ -1,4 +1,7 @@
+#include <concepts>
 #include <latch>
+#include <mutex>
+#include <vector>
 
 #include "shop.hpp"
 
@@ -21,6 +24,31 @@ auto until_committed(Session& session, const std::string& isolation, const Work&
       session.try_run("ROLLBACK");
     }
   }
+}
+
+/// Two joined handlers each lock an account, then go on to `cross`. Gives the threads that got an `Error`.
+template <class Error>
+std::vector<int> deadlock_victims(Shop& shop, const std::invocable<Session&, int> auto& cross) {
+  std::latch both_hold_one{2};
+  std::mutex mutex;
+  std::vector<int> victims;
+  in_parallel(2, [&](int thread) {
+    Session session;
+    session.begin();
+    try {
+      std::ignore = shop.run_joined(session, thread, [&](Session&) {
+        shop.debit(session, 1 + thread);
+        both_hold_one.arrive_and_wait();
+        return cross(session, thread);
+      });
+    } catch (const Error&) {
+      const std::scoped_lock lock{mutex};
+      victims.push_back(thread);
+    }
+    // Even this mistake must commit nothing of an aborted transaction.
+    session.run("COMMIT");
+  });
+  return victims;
 }
 
 }  // namespace
@@ -147,24 +175,9 @@ TEST_CASE("joined claims on neighbouring keys do not block each other", "[.serve
 
 TEST_CASE("a deadlock under a joined handler throws TransactionAborted", "[.server]") {
   Shop shop{patient()};
-  std::latch both_hold_one{2};
-  std::atomic<int> aborted = 0;
-  in_parallel(2, [&](int thread) {
-    Session session;
-    session.begin();
-    try {
-      std::ignore = shop.run_joined(session, thread, [&](Session&) {
-        shop.debit(session, 1 + thread);
-        both_hold_one.arrive_and_wait();
-        return shop.debit(session, 2 - thread);
-      });
-    } catch (const TransactionAborted&) {
-      ++aborted;
-    }
-    // Even this mistake must commit nothing of the victim's.
-    session.run("COMMIT");
-  });
-  CHECK(aborted == 1);
+  const auto aborted = deadlock_victims<TransactionAborted>(
+      shop, [&](Session& session, int thread) { return shop.debit(session, 2 - thread); });
+  CHECK(aborted.size() == 1);
   CHECK(shop.balance(1) == 90);
   CHECK(shop.balance(2) == 90);
   CHECK(shop.state(0).has_value() != shop.state(1).has_value());
@@ -235,25 +248,12 @@ TEST_CASE("a joined ON CONFLICT ROLLBACK is in doubt only if a write follows", "
 
 TEST_CASE("a joined handler that runs on after a deadlock keeps its key", "[.mysql]") {
   Shop shop{patient()};
-  std::latch both_hold_one{2};
-  std::atomic<int> victim = -1;
-  in_parallel(2, [&](int thread) {
-    Session session;
-    session.begin();
-    try {
-      std::ignore = shop.run_joined(session, thread, [&](Session&) {
-        shop.debit(session, 1 + thread);
-        both_hold_one.arrive_and_wait();
-        session.try_run(fmt::format("UPDATE {} SET balance = 50 WHERE id = {}", shop.accounts, 2 - thread));
-        return shop.debit(session);
-      });
-    } catch (const OutcomeUnknown&) {
-      victim = thread;
-    }
-    session.run("COMMIT");
+  const auto victims = deadlock_victims<OutcomeUnknown>(shop, [&](Session& session, int thread) {
+    session.try_run(fmt::format("UPDATE {} SET balance = 50 WHERE id = {}", shop.accounts, 2 - thread));
+    return shop.debit(session);
   });
-  REQUIRE(victim != -1);
-  CHECK(shop.state(victim.load()) == RecordState::processing);
+  REQUIRE_FALSE(victims.empty());
+  CHECK(shop.state(victims.back()) == RecordState::processing);
 }
 
 TEST_CASE("creating the table on a first join does not commit the application's transaction") {

@@ -75,7 +75,7 @@ class Connection {
   /// Readies an idle connection; false if it has died.
   bool wake() noexcept {
     if (scope_.wire().reply_pending() && !sql::attempt([&] { scope_.wire().receive(); })) return false;
-    return sql::is_quiet(static_cast<sql::Socket>(PQsocket(native_)));
+    return sql::is_quiet(socket_of(native_));
   }
 
   [[nodiscard]] bool reusable() const noexcept {
@@ -247,7 +247,7 @@ class Connection {
     if (status == PQTRANS_ACTIVE || scope_.wire().reply_pending()) {
       // No rollback can be sent, and the claim must never be committed.
       spoiled_ = true;
-      sql::hang_up(static_cast<sql::Socket>(PQsocket(native_)));
+      sql::hang_up(socket_of(native_));
       throw StoreError("idem: the handler left a query running or its results unread", Applied::no);
     }
 

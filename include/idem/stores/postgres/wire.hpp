@@ -20,6 +20,10 @@
 
 namespace idem::detail::postgres {
 
+inline SocketHandle socket_of(const PGconn* connection) noexcept {
+  return static_cast<SocketHandle>(PQsocket(connection));
+}
+
 /// The value of a `$n`. The server infers its type.
 struct Parameter {
   static Parameter text(std::string text) { return {std::move(text), std::nullopt}; }
@@ -197,7 +201,7 @@ class Wire {
   }
 
   void wait(short events) {
-    if (!wait_for_socket(static_cast<sql::Socket>(PQsocket(connection_)), events, deadline_)) {
+    if (!wait_for_socket(socket_of(connection_), events, deadline_)) {
       lose("timed out waiting for the server");
     }
     if (PQconsumeInput(connection_) == 0) lose();
@@ -225,7 +229,7 @@ class Wire {
     const std::string cause =
         fmt::format("idem: PostgreSQL: {}", trimmed(why != nullptr ? why : PQerrorMessage(connection_)));
     sound_ = false;
-    sql::hang_up(static_cast<sql::Socket>(PQsocket(connection_)));
+    sql::hang_up(socket_of(connection_));
     if (owner_ == sql::Owner::store) throw sql::ConnectionLost(cause);
     // Once libpq has read the end, PQstatus tells the application to reconnect.
     PQconsumeInput(connection_);
