@@ -117,6 +117,63 @@ TEST_CASE("a record that a duplicate was told of survives a crash", "[.mysql]") 
   CHECK(Session{}.number("SELECT count(*) FROM " + shop.table()) == 2);
 }
 
+TEST_CASE("on MariaDB, writes that meet no obstacle call no routine", "[.mysql]") {
+  const Shop shop{{.max_connections = 1}};
+  const auto routine_calls = [](Session& session) {
+    return static_cast<int>(session.number(fmt::format(
+        "SELECT {}", mysql().is_mariadb() ? "variable_value FROM information_schema.session_status "
+                                            "WHERE variable_name = 'Com_call_procedure'"
+                                          : "0")));
+  };
+  const int at_first = shop.transact("first", routine_calls).value();
+  CHECK(shop.run("plain", [] { return 1; }).recorded());
+  CHECK(shop.transact("second", routine_calls).value() == at_first);
+  CHECK(shop.transact("first", routine_calls).status() == Status::replayed);
+  CHECK((shop.transact("third", routine_calls).value() > at_first) == mysql().is_mariadb());
+}
+
+TEST_CASE("versions follow the server's clock when it jumps", "[.mysql]") {
+  const Shop shop{{.max_connections = 1}};
+  const Version old = shop.any().put_if("old", absent, "v", forever).version;
+  const bool creates = GENERATE(true, false);
+  const std::int64_t seconds = detail::calendar_now().count() + 60;
+  const auto jump = [&](Session& session) {
+    return session.run(fmt::format("SET timestamp = {}", seconds)), 0;
+  };
+  REQUIRE(shop.transact("jumps", jump).recorded());
+  const PutResult put =
+      creates ? shop.any().put_if("new", absent, "v", 1h) : shop.any().put_if("old", old, "v", 1h);
+  CHECK(put.version == detail::sql::to_version(seconds * 1'000'000));
+}
+
+TEST_CASE("a replay goes on while the server takes no writes", "[.mysql]") {
+  Shop shop{{.timeout = 2s}};
+  REQUIRE(shop.transact("k", shop.debiting()).recorded());
+  // A younger record would have to be flushed.
+  shop.app.run(fmt::format("UPDATE {} SET written_at = written_at - 600000000", shop.table()));
+  const std::string obstacle = GENERATE("read-only", "locked row", "locked table");
+  CAPTURE(obstacle);
+  if (obstacle == "read-only") admin("SET GLOBAL read_only = ON");
+  if (obstacle == "locked table") shop.app.run(fmt::format("LOCK TABLES {} READ", shop.table()));
+  if (obstacle == "locked row") {
+    shop.app.begin();
+    shop.app.run(fmt::format("SELECT 1 FROM {} FOR UPDATE", shop.table()));
+  }
+  Status status{};
+  CHECK_NOTHROW(status = shop.transact("k", shop.debiting()).status());
+  admin("SET GLOBAL read_only = OFF");
+  CHECK(status == Status::replayed);
+}
+
+TEST_CASE("a server that prepares no more statements serves all the same", "[.mysql]") {
+  Shop shop;
+  admin("SET GLOBAL max_prepared_stmt_count = 2");
+  CHECK_NOTHROW(shop.transact("k", shop.debiting()));
+  admin("SET GLOBAL max_prepared_stmt_count = DEFAULT");
+  CHECK(shop.transact("k", shop.debiting()).status() == Status::replayed);
+  CHECK(shop.balance() == 90);
+}
+
 TEST_CASE("a read-only transaction can read a new record", "[.mysql]") {
   Shop shop;
   REQUIRE(shop.any().put_if("k", absent, "v", 1h));

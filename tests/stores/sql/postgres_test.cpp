@@ -61,6 +61,18 @@ TEST_CASE("a commit that gave up waiting for its synchronous standby is not beli
   CHECK_THROWS_AS(outcome.get(), OutcomeUnknown);
 }
 
+TEST_CASE("a handler has its session's lock timeout, whatever its claim met", "[.postgres]") {
+  const Shop shop{{.max_connections = 1, .on_connect = "SET lock_timeout = '7s'"}};
+  const auto seconds = [](Session& session) { return static_cast<int>(session.number("SHOW lock_timeout")); };
+  CHECK(shop.transact("new", seconds).value() == 7);
+  CHECK_THROWS_AS(shop.transact("failed", [](Session&) -> int { throw Failure{"declined"}; }), Failure);
+  CHECK(shop.transact("failed", seconds).value() == 7);
+  REQUIRE(shop.any().put_if("req:pay:expired", absent, "v", 1us));
+  CHECK(shop.transact("expired", seconds).value() == 7);
+  REQUIRE(shop.transact("sets", [](Session& session) { return session.run("SET lock_timeout = '9s'"), 0; }));
+  CHECK(shop.transact("later", seconds).value() == 9);
+}
+
 TEST_CASE("a handler that leaves results unread commits nothing", "[.postgres]") {
   Shop shop;
   const auto careless = [&](Session& session) {

@@ -21,7 +21,11 @@ std::string failure_at(const std::string& url, SqlOptions options = {}) {
   return "nothing was thrown";
 }
 
-const char* commit_text() { return backend() == Backend::postgres ? "COMMIT" : "_finish_v1`("; }
+/// What is in the request that commits, and not in a handler's.
+const char* commit_text() {
+  if (backend() == Backend::postgres) return "COMMIT";
+  return mysql().is_mariadb() ? "req:" : "_finish_v1`(";
+}
 
 }  // namespace
 
@@ -48,10 +52,13 @@ TEST_CASE("calls take the fewest round trips", "[.outage]") {
 
   // PostgreSQL is also sent a ROLLBACK, whose answer the caller does not wait for. `state` collects it.
   std::ignore = shop.run("uses-up-the-next-purge", [] { return 1; });
-  CHECK(trips([&] {
-          transacted();
-          std::ignore = shop.state("transacted");
-        }) == 1 + (backend() == Backend::postgres ? 2 : 1));
+  const auto replay = [&] {
+    transacted();
+    std::ignore = shop.state("transacted");
+  };
+  // It takes the key to be new, as the last one was.
+  CHECK(trips(replay) == 1 + (backend() == Backend::postgres ? 3 : 1));
+  CHECK(trips(replay) == 1 + (backend() == Backend::postgres ? 2 : 1));
   CHECK(proxy.connections() == 1);
 
   Session app{proxy.port()};
@@ -80,8 +87,11 @@ TEST_CASE("a commit whose reply is lost is found, and not repeated", "[.outage]"
 TEST_CASE("a commit that arrives late is not overtaken by the retry", "[.outage]") {
   Proxy proxy{server().port()};
   Shop shop{patient(), address(proxy.port())};
-  proxy.hold_next_request(commit_text());
-  auto outcome = in_background([&] { return shop.transact("k", shop.debiting()); });
+  const auto debit = [&](Session& session) {
+    proxy.hold_next_request(commit_text());
+    return shop.debit(session);
+  };
+  auto outcome = in_background([&] { return shop.transact("k", debit); });
   await_waiters();
   proxy.release_held();
   CHECK(outcome.get().status() == Status::executed);

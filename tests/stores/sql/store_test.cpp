@@ -106,6 +106,23 @@ TEST_CASE("writes purge expired rows, a batch at a time") {
   CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1002);
 }
 
+TEST_CASE("purges grow rare while they find nothing, and keep pace again once rows expire") {
+  detail::sql::PurgeSchedule schedule;
+  const auto purges_in = [&](int added_rows, std::size_t found) {
+    int purges = 0;
+    for (int i = 0; i < added_rows; ++i) {
+      schedule.count({"k", absent, "v", 1h});
+      for (std::size_t due = schedule.take_due(); due > 0; --due, ++purges) schedule.note_purged(found);
+    }
+    return purges;
+  };
+  // Two at the first row, and one each after 800, 1,600 and 3,200 more.
+  CHECK(purges_in(5601, 0) == 5);
+  CHECK(purges_in(64'000, 0) == 10);
+  CHECK(purges_in(6400, 400) == 1);
+  CHECK(purges_in(2000, 1) == 10);
+}
+
 TEST_CASE("rewriting rows does not hasten the purge") {
   Shop shop;
   Version version = shop.any().put_if("uses-up-the-first-purge", absent, "", 1h).version;
@@ -130,7 +147,7 @@ TEST_CASE("a result lives for its ttl, and at most a thousandth longer, whatever
   CHECK(life >= ttl);
   CHECK(life <= ttl + 1h);
   // MySQL's routine always sets it anew.
-  if (claim_ttl == 1000h + 30min && backend() != Backend::mysql) CHECK(life > ttl);
+  if (claim_ttl == 1000h + 30min && (backend() != Backend::mysql || mysql().is_mariadb())) CHECK(life > ttl);
 }
 
 TEST_CASE("purging neither waits for nor deletes a row that is being taken again", "[.server]") {

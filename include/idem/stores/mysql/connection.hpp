@@ -14,6 +14,7 @@
 
 #include <idem/stores/mysql/open.hpp>
 #include <idem/stores/mysql/scope.hpp>
+#include <idem/stores/mysql/shortcuts.hpp>
 #include <idem/stores/sql/batch.hpp>
 
 namespace idem::detail::mysql {
@@ -34,6 +35,8 @@ class Connection {
     try {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       set_up(wire, settings);
+      prepare_shortcuts(wire);
+      refuse_stray_writes(wire);
     } catch (const StoreError& error) {
       throw StoreError(error.what(), Applied::no);
     }
@@ -131,8 +134,12 @@ class Connection {
     const bool failed = handler == sql::Handler::failed;
     try {
       if (!owned_) scope_.savepoint(failed ? "ROLLBACK TO SAVEPOINT" : "RELEASE SAVEPOINT", "handler");
-      run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
-                                    literal(write.value), sql::to_column(write.ttl), !owned_, failed));
+      if (!failed && has_shortcut(write.key.size() + write.value.size())) {
+        scope_.guard([&] { shortcuts_->finish(scope_.wire(), write); });
+      } else {
+        run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
+                                      literal(write.value), sql::to_column(write.ttl), !owned_, failed));
+      }
     } catch (const ServerError& error) {
       if (error.code() != ER_SP_DOES_NOT_EXIST) throw;
       if (may_stray) sql::throw_ended_by_handler();
@@ -178,21 +185,14 @@ class Connection {
   }
 
   bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
-    std::string text =
-        fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ", table());
-    for (const sql::NewRow& row : rows) {
-      append_literal(text += '(', row.key);
-      append_literal(text += ',', row.value);
-      fmt::format_to(std::back_inserter(text), ",{},{},{}),", row.version, row.written_at, row.expires_at);
-    }
-    text.pop_back();
-    if (existing == sql::Existing::replace) {
-      text +=
-          " ON DUPLICATE KEY UPDATE value = VALUES(value), version = VALUES(version), "
-          "written_at = VALUES(written_at), expires_at = VALUES(expires_at)";
-    }
+    std::size_t bytes = 0;
+    for (const sql::NewRow& row : rows) bytes += row.key.size() + row.value.size() + sql::row_overhead;
     try {
-      run_checking_size(text);
+      if (existing == sql::Existing::fail && has_shortcut(bytes) && takes_arrays(native_)) {
+        scope_.guard([&] { shortcuts_->insert_all(scope_.wire(), rows); });
+      } else {
+        run_checking_size(insertion(rows, existing));
+      }
       batch_wrote_ = true;
       return true;
     } catch (const ServerError& error) {
@@ -204,6 +204,22 @@ class Connection {
  private:
   [[nodiscard]] std::string table() const { return settings_.schema.table().full(); }
 
+  [[nodiscard]] std::string insertion(std::span<const sql::NewRow> rows, sql::Existing existing) const {
+    std::string text = settings_.schema.fill("{insert}");
+    for (const sql::NewRow& row : rows) {
+      append_literal(text += '(', row.key);
+      append_literal(text += ',', row.value);
+      fmt::format_to(std::back_inserter(text), ",{},{},{}),", row.version, row.written_at, row.expires_at);
+    }
+    text.pop_back();
+    if (existing == sql::Existing::replace) {
+      text +=
+          " ON DUPLICATE KEY UPDATE value = VALUES(value), version = VALUES(version), "
+          "written_at = VALUES(written_at), expires_at = VALUES(expires_at)";
+    }
+    return text;
+  }
+
   /// The server would drop the connection, and leave the write's fate unknown.
   Result run_checking_size(const std::string& statement) {
     if (const std::size_t limit = settings_.max_allowed_packet; statement.size() + 1 >= limit) {
@@ -213,18 +229,41 @@ class Connection {
     return scope_.run(statement);
   }
 
+  void prepare_shortcuts(Wire& wire) {
+    try {
+      shortcuts_.emplace(wire, settings_.schema);
+    } catch (const ServerError&) {  // NOLINT(bugprone-empty-catch): the routines do all that the shortcuts do
+    }
+  }
+
+  /// A write that the routines would refuse for its size is left for them to refuse.
+  [[nodiscard]] bool has_shortcut(std::size_t bytes) const noexcept {
+    constexpr std::size_t other_text = 1024;
+    return shortcuts_ && 2 * bytes + other_text < settings_.max_allowed_packet;
+  }
+
   PutResult call(const Write& write, std::int64_t expected, bool claiming) {
     if (owned_) scope_.adopt();
+    std::optional<PutResult> result;
+    const bool writes = expected != sql::only_read;
+    if (writes && last_write_applied_ && has_shortcut(write.key.size() + write.value.size()))
+      result = scope_.guard([&] { return shortcuts_->put(scope_.wire(), write, claiming); });
+    if (!result) result = call_routine(write, expected, claiming);
+    if (writes) last_write_applied_ = static_cast<bool>(*result);
+    if (owned_) scope_.disown();
+    return std::move(*result);
+  }
+
+  PutResult call_routine(const Write& write, std::int64_t expected, bool claiming) {
     const Result answer =
         run_checking_size(fmt::format("{}({}, {}, {}, {}, {}, {}, {})", settings_.call_put,
                                       literal(write.key), expected, literal(write.value),
                                       sql::to_column(write.ttl),
                                       patience_.lock_wait_in<std::chrono::seconds>(), !owned_, claiming))
             .only_row();
-    if (owned_) scope_.disown();
-    if (answer.integer(0) != 0) return PutResult::applied(sql::to_version(answer.integer(1)));
-    sql::Row row{{{}, std::string{answer.bytes(4)}, answer.integer(1), answer.integer(2), answer.integer(3)}};
-    return PutResult::conflict(row.take_entry(answer.integer(5)));
+    Reply reply = Reply::from([&](std::size_t column) { return answer.bytes(column); });
+    if (shortcuts_) shortcuts_->note_clock(reply.now);
+    return std::move(reply).result();
   }
 
   std::vector<sql::Row> rows_of(const std::string& statement) {
@@ -250,11 +289,15 @@ class Connection {
 
   const Settings& settings_;
   sql::Patience patience_;
+  /// Before the handle, so that they end after it and need not be closed on the server one by one.
+  std::optional<Shortcuts> shortcuts_;
   Handle owned_;
   MYSQL* native_;
   Scope scope_;
   Version claim_;
   bool batch_wrote_ = false;
+  /// A shortcut that fails costs more than the routine alone, so a run of duplicates does without.
+  bool last_write_applied_ = true;
 };
 
 }  // namespace idem::detail::mysql

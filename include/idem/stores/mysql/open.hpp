@@ -130,8 +130,11 @@ inline void set_up(Wire& wire, const Settings& settings) {
   create_table(wire, settings.schema);
   settings.max_allowed_packet =
       static_cast<std::size_t>(wire.run("SELECT @@max_allowed_packet").only_row().integer(0));
-  // A deadlock ends the transaction under a handler, which may carry on regardless. With these two, what it
-  // does next is refused or waits for a commit that never comes.
+}
+
+/// A deadlock ends the transaction under a handler, which may carry on regardless. After this, what it does
+/// next is refused or waits for a commit that never comes.
+inline void refuse_stray_writes(Wire& wire) {
   wire.run("SET SESSION TRANSACTION READ ONLY");
   wire.run("SET autocommit = 0, completion_type = NO_CHAIN");
 }

@@ -38,6 +38,9 @@ class Schema {
         fmt::arg("finish", table_.full(finish_suffix)), fmt::arg("mark", sql::schema_mark),
         fmt::arg("never", sql::never), fmt::arg("grace", default_grace.count()),
         fmt::arg("add_scratch_row", add_scratch_row()), fmt::arg("drop_scratch_row", drop_scratch_row()),
+        fmt::arg("insert",
+                 fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ",
+                             table_.full())),
         fmt::arg("key_bytes", max_store_key_bytes),
         // NOW() follows the session's time zone, and repeats an hour in autumn.
         fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));

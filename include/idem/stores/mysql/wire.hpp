@@ -99,9 +99,13 @@ class Wire {
   /// False after anything that a new connection might cure.
   [[nodiscard]] bool sound() const noexcept { return sound_; }
 
+  [[nodiscard]] MYSQL* native() const noexcept { return connection_; }
+  /// Puts the deadline on the driver's calls, while the result lives.
+  [[nodiscard]] TimeLimit time_limit() const noexcept { return {connection_, deadline_}; }
+
   /// Gives the statement's first result set.
   Result run(std::string_view statement) {
-    const TimeLimit limit{connection_, deadline_};
+    const TimeLimit limit = time_limit();
     if (mysql_real_query(connection_, statement.data(), static_cast<unsigned long>(statement.size())) != 0)
       fail();
     Result first;

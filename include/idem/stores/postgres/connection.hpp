@@ -40,9 +40,11 @@ class Connection {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       if (!settings.on_connect.empty()) wire.run({{settings.on_connect.c_str()}});
       create_table(wire, settings.schema);
-      if (is_direct(wire, native_)) {
-        scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), "SAVEPOINT idem_handler",
-                                         "RELEASE idem_handler", settings.finish.c_str()});
+      prepared_ = is_direct(wire, native_);
+      if (prepared_) {
+        scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.claim_new.c_str(),
+                                         "SAVEPOINT idem_handler", "RELEASE idem_handler",
+                                         settings.finish.c_str()});
       }
     } catch (const sql::ConnectionLost& error) {
       throw StoreError(error.what(), Applied::no);
@@ -119,7 +121,10 @@ class Connection {
 
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
-    PutResult result = answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
+    PutResult result = prepared_ && last_claim_applied_ && write.expected == absent
+                           ? claim_as_new(write)
+                           : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
+    last_claim_applied_ = static_cast<bool>(result);
     if (result) {
       claim_ = {write.expected, std::string{write.value}, write.ttl};
     } else {
@@ -203,6 +208,22 @@ class Connection {
     return result;
   }
 
+  /// A key that has a row costs it a second round trip.
+  PutResult claim_as_new(const Write& write) {
+    // The row is stamped before any wait for a rival, and must live no shorter for that.
+    const Query insert{
+        settings_.claim_new.c_str(),
+        {Parameter::binary(write.key), value_of(write),
+         Parameter::number(sql::to_column(plus(write.ttl, patience_.lock_wait))), lock_wait()}};
+    const Result inserted = scope_.run({scope_.open(), insert, {"SAVEPOINT idem_handler"}});
+    if (inserted.rows() != 0) return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
+    return answer(scope_.run({{"ROLLBACK AND CHAIN"}, call(write), {"SAVEPOINT idem_handler"}}));
+  }
+
+  [[nodiscard]] Parameter lock_wait() const {
+    return Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>());
+  }
+
   static Parameter value_of(const Write& write) {
     // libpq counts in int, and the server takes no larger message.
     if (write.value.size() >= std::size_t{1000} << 20)
@@ -213,8 +234,7 @@ class Connection {
   [[nodiscard]] Query call(const Write& write, std::int64_t expected) const {
     return {settings_.put.c_str(),
             {Parameter::binary(write.key), Parameter::number(expected), value_of(write),
-             Parameter::number(sql::to_column(write.ttl)),
-             Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>())}};
+             Parameter::number(sql::to_column(write.ttl)), lock_wait()}};
   }
   [[nodiscard]] Query call(const Write& write) const { return call(write, sql::to_column(write.expected)); }
 
@@ -275,6 +295,9 @@ class Connection {
   Scope scope_;
   sql::KeptClaim claim_;
   bool spoiled_ = false;
+  bool prepared_ = false;
+  /// In a run of duplicates, claims go straight to the function.
+  bool last_claim_applied_ = true;
 };
 
 }  // namespace idem::detail::postgres

@@ -42,6 +42,13 @@ struct Settings {
   std::string on_connect;
   Schema schema;
   std::string put = schema.fill("SELECT * FROM {put}($1, $2, $3, $4, $5)");
+  /// Claims a key that has no row, for less than the function costs. If it gives no row, it leaves the lock
+  /// timeout changed.
+  std::string claim_new = schema.fill(
+      "WITH call AS (SELECT current_setting('lock_timeout') AS usual, set_config('lock_timeout', $4, true), "
+      "{now} AS clock) INSERT INTO {table} (record_key, value, version, written_at, expires_at) "
+      "SELECT $1, $2, clock, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END FROM call "
+      "ON CONFLICT DO NOTHING RETURNING version, set_config('lock_timeout', (SELECT usual FROM call), true)");
   /// Replaces a claim, whose row is locked. With its expiry unchanged, the row needs no new index entries. A
   /// plain UPDATE that was planned on a small table would go on scanning it as it grew. If the claim is gone,
   /// the cast fails, so that the COMMIT behind it does not run.

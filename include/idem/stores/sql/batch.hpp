@@ -16,6 +16,9 @@
 
 namespace idem::detail::sql {
 
+/// What a row adds to a statement besides its key and value, at most.
+inline constexpr std::size_t row_overhead = 128;
+
 /// Whether a batch's read keeps others from changing the rows.
 enum class Lock { none, rows };
 
@@ -209,7 +212,6 @@ class Batch {
   [[nodiscard]] std::span<const Write> next_chunk() const {
     // As hexadecimal, this is half of the smallest packet limit that a server has by default.
     constexpr std::size_t most_bytes = std::size_t{4} << 20;
-    constexpr std::size_t row_overhead = 128;
     std::size_t end = done_;
     for (std::size_t bytes = 0; end < sorted_.size(); ++end) {
       bytes += sorted_[end].key.size() + sorted_[end].value.size() + row_overhead;

@@ -47,12 +47,13 @@ void purge_if_due(S& source, Patience patience) {
     // In the application's transaction, the deleted rows would stay locked until it ends.
     purge_if_due(source.owner(), patience);
   } else if (!renewing_leases && !source.database().held_by_this_thread()) {
-    std::size_t batches = source.database().purge_schedule().take_due();
+    PurgeSchedule& schedule = source.database().purge_schedule();
+    std::size_t batches = schedule.take_due();
     if (batches == 0) return;
     // The caller's write must have time left.
     patience.deadline =
         steady_now() + std::min<Duration>(source.database().options().timeout / 4, longest_wait);
-    const auto purge = [](auto& connection) { return connection.purge() == PurgeSchedule::batch_rows; };
+    const auto purge = [&](auto& connection) { return schedule.note_purged(connection.purge()); };
     attempt([&] {
       while (batches-- > 0 && !patience.spent() && with_writer(source, patience, purge)) {
       }

@@ -24,12 +24,6 @@
 namespace idem {
 namespace detail::sql {
 
-/// What a statement on the application's table gave.
-struct Answer {
-  std::size_t changed = 0;
-  std::optional<SqlRow::Cells> first_row{};
-};
-
 /// Each backend's header specialises it for its driver's connection.
 template <class Native>
 struct TableDriver;

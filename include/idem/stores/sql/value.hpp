@@ -111,4 +111,13 @@ class SqlRow {
   Cells cells_;
 };
 
+namespace detail::sql {
+
+/// What a statement gave.
+struct Answer {
+  std::size_t changed = 0;
+  std::optional<SqlRow::Cells> first_row{};
+};
+
+}  // namespace detail::sql
 }  // namespace idem
