@@ -19,6 +19,29 @@ TEST_CASE("SQLite commits are synced to a write-ahead log", "[.sqlite]") {
   CHECK(SqlStore{}.transact("k", settings).value() == full);
 }
 
+TEST_CASE("the log is checkpointed at 1,000 pages, or at 4,000 if few commits wrote them", "[.sqlite]") {
+  const auto pages_when_due = [](detail::sqlite::Checkpoints& checkpoints, int per_commit) {
+    int pages = per_commit;
+    while (!checkpoints.due_at(pages)) pages += per_commit;
+    return pages;
+  };
+  detail::sqlite::Checkpoints checkpoints;
+  CHECK(pages_when_due(checkpoints, 2) == 1000);
+  // A reader kept that one from finishing.
+  CHECK(checkpoints.due_at(1002));
+  CHECK(pages_when_due(checkpoints, 40) == 4000);
+  CHECK(pages_when_due(checkpoints, 4) == 1000);
+}
+
+TEST_CASE("the log stays bounded, unless the application turns checkpoints off", "[.sqlite]") {
+  const bool off = GENERATE(false, true);
+  const TempFolder folder;
+  const SqliteStore store{folder / "app.db", {.on_connect = off ? "PRAGMA wal_autocheckpoint = 0" : ""}};
+  const std::string mebibyte(std::size_t{1} << 20, 'v');
+  for (int i = 0; i < 24; ++i) REQUIRE(store.put_if(std::to_string(i), absent, mebibyte, 1h));
+  CHECK((std::filesystem::file_size(folder / "app.db-wal") > 20 * mebibyte.size()) == off);
+}
+
 TEST_CASE("a file that cannot hold a store is refused, by name", "[.sqlite]") {
   const TempFolder folder;
   std::ofstream{folder / "notes.txt"} << std::string(5000, 'x');

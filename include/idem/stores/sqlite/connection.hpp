@@ -30,7 +30,7 @@ class Connection {
   Connection(const Settings& settings, const sql::Patience& patience)
       : settings_(settings),
         give_up_(patience.deadline),
-        owned_(open(settings, &give_up_)),
+        owned_(open(settings, &give_up_, checkpoints_)),
         db_(owned_.get()) {
     create_table(db_, settings.table);
     // A handler's COMMIT would commit half of its work, and so would each statement after a rollback.
@@ -248,6 +248,7 @@ class Connection {
 
   const Settings& settings_;
   sql::Instant give_up_;
+  Checkpoints checkpoints_;
   Handle owned_;
   sqlite3* db_;
   /// By the address of their text.

@@ -10,6 +10,7 @@
 
 #include <idem/core/backoff.hpp>
 #include <idem/stores/sql/patience.hpp>
+#include <idem/stores/sqlite/checkpoints.hpp>
 #include <idem/stores/sqlite/schema.hpp>
 #include <idem/stores/sqlite/statement.hpp>
 
@@ -74,7 +75,7 @@ inline std::string uri_of(sqlite3* db) {
 }
 
 /// Opens the file for durable commits. The connection waits for locks until `*give_up`.
-inline Handle open(const Settings& settings, sql::Instant* give_up) {
+inline Handle open(const Settings& settings, sql::Instant* give_up, Checkpoints& checkpoints) {
   sqlite3* db = nullptr;
   // A second, empty database would forget every record.
   const bool first = settings.pinned.empty();
@@ -99,6 +100,7 @@ inline Handle open(const Settings& settings, sql::Instant* give_up) {
   });
   // Without fullfsync, macOS leaves a commit in the drive's cache.
   execute(db, "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+  checkpoints.watch(db);
   execute(db, settings.on_connect);
   return handle;
 }
