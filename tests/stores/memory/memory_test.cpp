@@ -49,6 +49,14 @@ class Model {
     }
   }
 
+  /// Adds entries that `write` never touches.
+  void add_ballast(int count, Duration ttl) {
+    for (int i = 0; i < count; ++i) {
+      const std::string key = "ballast " + std::to_string(i);
+      rows_[key] = {"", store_.put_if(key, absent, "", ttl).version, clock_.now(), ttl};
+    }
+  }
+
   void check_all() const {
     std::size_t scanned = 0;
     store_.scan("", [&](std::string_view /*key*/, const Entry& /*entry*/) { return ++scanned > 0; });
@@ -107,6 +115,36 @@ TEST_CASE("MemoryStore agrees with a map as its tables grow, are swept and shrin
   CHECK(model.refusals == 0);
 }
 
+TEST_CASE("MemoryStore agrees with a map when its indexes are large, and as they stop being so", "[P9]") {
+  Model model{4, std::size_t{1} << 30};
+  model.add_ballast(100'000, 40s);
+  // Few keys, so that many a write is to the newest key of its shard.
+  for (const unsigned keys : {100U, 20'000U, 100U, 3000U}) {
+    int agreed = 0;
+    while (agreed < 20'000 && model.write(keys)) ++agreed;
+    REQUIRE(agreed == 20'000);
+    model.check_all();
+  }
+}
+
+TEST_CASE("threads replace and erase each other's entries") {
+  const MemoryStore store;
+  in_parallel(4, [&](int thread) {
+    for (int i = 0; i < 5000; ++i) {
+      const std::string key = std::to_string(i % 50);
+      const std::optional<Entry> entry = store.get(key);
+      const auto size = static_cast<std::size_t>(i * thread % 500);
+      static_cast<void>(store.put_if(key, entry ? entry->version : absent,
+                                     std::string(size, static_cast<char>(size)), i % 7 == 0 ? 0s : 1h));
+    }
+  });
+  store.scan("", [&](std::string_view key, const Entry& entry) {
+    CHECK(entry.value == std::string(entry.value.size(), static_cast<char>(entry.value.size())));
+    return static_cast<bool>(store.put_if(key, entry.version, "", 0s));
+  });
+  CHECK(store.usage().records == 0);
+}
+
 TEST_CASE("a full MemoryStore refuses only for live entries, and loses none", "[P6]") {
   Model model{3, 24'000};
   int agreed = 0;
@@ -119,9 +157,11 @@ TEST_CASE("a full MemoryStore refuses only for live entries, and loses none", "[
 TEST_CASE("writes free the expired entries of other keys, and the tables that held them") {
   testing::ManualClock clock;
   const MemoryStore store{{.clock = &clock}};
-  for (int key = 0; key < 20'000; ++key) static_cast<void>(store.put_if(std::to_string(key), absent, "", 1s));
+  const std::size_t count = GENERATE(20'000U, 80'000U);
+  for (std::size_t key = 0; key < count; ++key)
+    static_cast<void>(store.put_if(std::to_string(key), absent, "", 1s));
   const MemoryStore::Usage full = store.usage();
-  CHECK(full.records == 20'000);
+  CHECK(full.records == count);
   clock.advance(1s);
   for (int write = 0; write < 100'000; ++write) {
     const std::string key = "new " + std::to_string(write % 2000);

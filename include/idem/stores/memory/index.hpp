@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <idem/core/hints.hpp>
@@ -17,6 +18,10 @@ namespace idem::detail::memory {
 
 /// Finds nodes by key. A lookup reads one cache line, and tests its six slots without a branch for each.
 /// It owns no node, and its user keeps it from filling up.
+///
+/// In an index that has outgrown the cache, that line takes as long to arrive as the rest of a call. So a
+/// new key does without it: a summary of the bucket shows the key to be absent, and its node waits outside
+/// until the next one comes, by when the line has arrived.
 class Index {
  public:
   static constexpr std::size_t slots_per_bucket = 6;
@@ -40,6 +45,7 @@ class Index {
   /// Where a key's node is, if it has one.
   struct Position {
     Node* node = nullptr;
+    /// Null for the node that waits outside.
     Bucket* bucket = nullptr;
     std::size_t slot = 0;
   };
@@ -51,12 +57,20 @@ class Index {
         static_cast<std::uint64_t>(time.count()) >> tick_shift, std::numeric_limits<std::uint32_t>::max()));
   }
 
-  explicit Index(std::size_t buckets) : size_(buckets), buckets_(buckets) {}
+  static constexpr std::size_t bytes_per_bucket = sizeof(Bucket) + sizeof(std::uint16_t);
+
+  explicit Index(std::size_t buckets)
+      : size_(buckets), buckets_(buckets), summaries_(is_large() ? buckets : 0) {}
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Bucket& operator[](std::size_t index) noexcept { return buckets_[index]; }
 
   [[nodiscard]] Position find(std::uint32_t hash, std::string_view key) noexcept {
+    if (is_large()) {
+      IDEM_PREFETCH(&buckets_[home(hash)]);
+      if (waiting_hash_ == hash && waiting_ != nullptr && waiting_->has_key(key)) return {waiting_};
+      if ((summary_of(tag_of(hash)) & ~summaries_[home(hash)]) != 0) return {};
+    }
     const std::uint64_t wanted = tag_of(hash) * low_bits;
     // After many removals every bucket may count an overflow, so the walk needs an end of its own.
     for (std::size_t index = home(hash), left = size_;; index = after(index)) {
@@ -75,30 +89,44 @@ class Index {
   }
 
   void add(Node& node) noexcept {
-    std::size_t index = home(node.hash);
-    for (; (~buckets_[index].tags & high_bits) == 0; index = after(index)) ++buckets_[index].overflow;
-    Bucket& bucket = buckets_[index];
-    const std::size_t slot = first_slot(~bucket.tags & high_bits);
-    bucket.tags |= tag_of(node.hash) << (8 * slot);
-    replace({nullptr, &bucket, slot}, node);
+    if (!is_large()) return place(node);
+    admit_waiting();
+    waiting_ = &node;
+    waiting_hash_ = node.hash;
   }
 
-  static void replace(const Position& at, Node& node) noexcept {
-    at.bucket->nodes[at.slot] = &node;
-    at.bucket->earliest_tick = std::min(at.bucket->earliest_tick, tick_of(node.expires));
+  /// After this, every node is in a bucket.
+  void admit_waiting() noexcept {
+    if (waiting_ != nullptr) place(*std::exchange(waiting_, nullptr));
+  }
+
+  void replace(const Position& at, Node& node) noexcept {
+    if (at.bucket == nullptr) {
+      waiting_ = &node;
+    } else {
+      fill(*at.bucket, at.slot, node);
+    }
   }
 
   void remove(const Position& at) noexcept {
-    at.bucket->tags &= ~(std::uint64_t{0xff} << (8 * at.slot));
-    for (std::size_t index = home(at.node->hash); &buckets_[index] != at.bucket; index = after(index)) {
-      --buckets_[index].overflow;
+    if (at.bucket == nullptr) {
+      waiting_ = nullptr;
+      return;
     }
+    at.bucket->tags &= ~(std::uint64_t{0xff} << (8 * at.slot));
+    std::size_t index = home(at.node->hash);
+    for (; &buckets_[index] != at.bucket; index = after(index)) {
+      --buckets_[index].overflow;
+      summarize(index);
+    }
+    summarize(index);
   }
 
   /// Nodes lie all over the heap, so they are fetched some buckets ahead of their turn.
   template <std::invocable<Node&> Visit>
   void for_each(const Visit& visit) const {
     constexpr std::size_t ahead = 8;
+    if (waiting_ != nullptr) visit(*waiting_);
     for (std::size_t index = 0; index < size_; ++index) {
       for (const Node* const node : buckets_[std::min(index + ahead, size_ - 1)].nodes) IDEM_PREFETCH(node);
       const Bucket& bucket = buckets_[index];
@@ -115,6 +143,42 @@ class Index {
     return static_cast<std::size_t>(std::countr_zero(bits)) / 8;
   }
 
+  /// Two of sixteen bits.
+  static unsigned summary_of(std::uint64_t tag) noexcept { return 1U << (tag & 15) | 1U << (tag >> 3 & 15); }
+  /// The summary of a bucket that has overflowed.
+  static constexpr std::uint16_t anything = 0xffff;
+
+  static void fill(Bucket& bucket, std::size_t slot, Node& node) noexcept {
+    bucket.nodes[slot] = &node;
+    bucket.earliest_tick = std::min(bucket.earliest_tick, tick_of(node.expires));
+  }
+
+  void place(Node& node) noexcept {
+    std::size_t index = home(node.hash);
+    for (; (~buckets_[index].tags & high_bits) == 0; index = after(index)) {
+      ++buckets_[index].overflow;
+      add_to_summary(index, anything);
+    }
+    Bucket& bucket = buckets_[index];
+    const std::size_t slot = first_slot(~bucket.tags & high_bits);
+    bucket.tags |= tag_of(node.hash) << (8 * slot);
+    add_to_summary(index, summary_of(tag_of(node.hash)));
+    fill(bucket, slot, node);
+  }
+
+  void add_to_summary(std::size_t index, unsigned bits) noexcept {
+    if (is_large()) summaries_[index] |= static_cast<std::uint16_t>(bits);
+  }
+
+  void summarize(std::size_t index) noexcept {
+    if (!is_large()) return;
+    const Bucket& bucket = buckets_[index];
+    summaries_[index] = bucket.overflow != 0 ? anything : 0;
+    bucket.for_each([&](std::size_t slot) { add_to_summary(index, summary_of(bucket.tags >> (8 * slot))); });
+  }
+
+  /// All of a store's indexes then take 2 MiB.
+  [[nodiscard]] bool is_large() const noexcept { return size_ >= 512; }
   [[nodiscard]] std::size_t home(std::uint32_t hash) const noexcept {
     return static_cast<std::size_t>((std::uint64_t{hash} * size_) >> 32);
   }
@@ -124,6 +188,10 @@ class Index {
 
   std::size_t size_;
   std::vector<Bucket> buckets_;
+  // The rest is for a large index.
+  std::vector<std::uint16_t> summaries_;
+  Node* waiting_ = nullptr;
+  std::uint32_t waiting_hash_ = 0;
 };
 
 }  // namespace idem::detail::memory

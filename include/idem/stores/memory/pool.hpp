@@ -1,12 +1,17 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <utility>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #include <idem/core/hints.hpp>
 #include <idem/core/spin_lock.hpp>
@@ -77,10 +82,12 @@ class Pages {
  public:
   static constexpr std::size_t page_bytes = 4096;
 
-  /// The start of each page; its pieces follow.
-  struct Page : Slab {
-    Page(Slab& from, std::size_t piece) noexcept
-        : Slab(reinterpret_cast<std::byte*>(this + 1), page_bytes - sizeof(Page), piece), chunk(from) {}
+  /// The start of each page; its pieces follow, from the start of a cache line.
+  struct alignas(64) Page : Slab {
+    Page(Slab& from, std::size_t piece, std::size_t user) noexcept
+        : Slab(reinterpret_cast<std::byte*>(this + 1), page_bytes - sizeof(Page), piece),
+          chunk(from),
+          stall(user) {}
 
     static Page& holding(void* piece) noexcept {
       return *reinterpret_cast<Page*>(static_cast<std::byte*>(piece) -
@@ -88,6 +95,8 @@ class Pages {
     }
 
     Slab& chunk;
+    /// Which of the Pool's stalls hands it out.
+    std::size_t stall;
   };
 
   Pages() = default;
@@ -100,14 +109,19 @@ class Pages {
     }
   }
 
-  IDEM_APART Page& take(std::size_t piece) {
-    const std::lock_guard lock{lock_};
+  IDEM_APART Page& take(std::size_t piece, std::size_t stall) {
+    std::unique_lock lock{lock_};
     if (chunks_.first() == nullptr) {
-      chunks_.add(*new Chunk{held_ < 8 * large_chunk_bytes ? small_chunk_bytes : large_chunk_bytes});
-      held_ += static_cast<Chunk*>(chunks_.first())->bytes;
+      const std::size_t bytes = held_ < 8 * large_chunk_bytes ? small_chunk_bytes : large_chunk_bytes;
+      // Other shards must not spin while the system finds the memory.
+      lock.unlock();
+      auto* const chunk = new Chunk{bytes};
+      lock.lock();
+      chunks_.add(*chunk);
+      held_ += bytes;
     }
     Slab& chunk = *chunks_.first();
-    return *new (chunks_.take()) Page{chunk, piece};
+    return *new (chunks_.take()) Page{chunk, piece, stall};
   }
 
   IDEM_APART void give(Page& page) noexcept {
@@ -135,7 +149,12 @@ class Pages {
   };
 
   struct Chunk : Block, Slab {
-    explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {}
+    explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {
+#ifdef MADV_POPULATE_WRITE
+      // One call costs less than a fault on each page.
+      if (size == large_chunk_bytes) madvise(begin, size, MADV_POPULATE_WRITE);
+#endif
+    }
   };
 
   SpinLock lock_;
@@ -143,41 +162,84 @@ class Pages {
   std::size_t held_ = 0;
 };
 
-/// One shard's allocator: pages for small sizes, the heap for the rest. Not thread-safe.
+/// A store's allocator: pages for small sizes, the heap for the rest. Each thread keeps to one stall, so that
+/// it writes to memory that its own core has cached.
 class Pool {
  public:
   /// Sizes are multiples of this.
   static constexpr std::size_t granule = 8;
 
-  explicit Pool(Pages& pages) noexcept : pages_(pages) {}
+  Pool() = default;
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() {
-    for (const Slab::List& list : lists_) {
-      if (list.first() != nullptr) pages_.give(static_cast<Pages::Page&>(*list.first()));
+    for (const Stall& stall : stalls_) {
+      for (const Slab::List& list : stall.lists) {
+        if (list.first() != nullptr) pages_.give(static_cast<Page&>(*list.first()));
+      }
     }
   }
 
-  void* allocate(std::size_t bytes) {
-    if (bytes > largest) return ::operator new(bytes);
-    Slab::List& list = lists_[bytes / granule];
-    if (list.first() == nullptr) [[unlikely]]
-      list.add(pages_.take(bytes));
-    return list.take();
+  /// Gives `bytes` in place of `old`, if any, whose contents are not kept. If it throws, `old` is untouched.
+  void* exchange(void* old, std::size_t old_bytes, std::size_t bytes) {
+    if (bytes == old_bytes) return old;
+    void* piece = nullptr;
+    if (bytes > largest) {
+      piece = ::operator new(bytes);
+    } else {
+      const std::size_t own = own_stall();
+      const std::lock_guard lock{stalls_[own].lock};
+      piece = take(own, bytes);
+      // A result usually replaces a claim of the same thread, and then one lock serves both.
+      if (old != nullptr && old_bytes <= largest && Page::holding(old).stall == own)
+        give(std::exchange(old, nullptr), old_bytes);
+    }
+    if (old != nullptr) free(old, old_bytes);
+    return piece;
   }
 
   void free(void* piece, std::size_t bytes) noexcept {
     if (bytes > largest) return ::operator delete(piece);
-    Pages::Page& page = Pages::Page::holding(piece);
-    if (lists_[bytes / granule].give(page, piece)) [[unlikely]]
-      pages_.give(page);
+    const std::lock_guard lock{stalls_[Page::holding(piece).stall].lock};
+    give(piece, bytes);
   }
 
  private:
-  static constexpr std::size_t largest = 384;
+  using Page = Pages::Page;
 
-  Pages& pages_;
-  std::array<Slab::List, largest / granule + 1> lists_;
+  static constexpr std::size_t largest = 384;
+  static constexpr std::size_t stall_count = 32;
+
+  struct alignas(64) Stall {
+    SpinLock lock;
+    std::array<Slab::List, largest / granule + 1> lists;
+  };
+
+  static std::size_t own_stall() noexcept {
+    static std::atomic<std::size_t> threads{0};
+    thread_local std::size_t number = 0;
+    if (number == 0) [[unlikely]]
+      number = threads.fetch_add(1, std::memory_order_relaxed) + 1;
+    return number % stall_count;
+  }
+
+  // These two need the stall's lock.
+
+  void* take(std::size_t stall, std::size_t bytes) {
+    Slab::List& list = stalls_[stall].lists[bytes / granule];
+    if (list.first() == nullptr) [[unlikely]]
+      list.add(pages_.take(bytes, stall));
+    return list.take();
+  }
+
+  void give(void* piece, std::size_t bytes) noexcept {
+    Page& page = Page::holding(piece);
+    if (stalls_[page.stall].lists[bytes / granule].give(page, piece)) [[unlikely]]
+      pages_.give(page);
+  }
+
+  Pages pages_;
+  std::array<Stall, stall_count> stalls_;
 };
 
 }  // namespace idem::detail::memory

@@ -28,13 +28,13 @@ struct Commons {
   Duration first_version =
       std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
   alignas(64) Budget budget;
-  Pages pages;
+  Pool pool;
 };
 
 /// The keys that share one lock.
 class alignas(64) Shard {
  public:
-  explicit Shard(Commons& commons) : table_(commons.budget, commons.pages), commons_(commons) {}
+  explicit Shard(Commons& commons) : table_(commons.budget, commons.pool), commons_(commons) {}
 
   /// Shows `decide` the key's entry and makes the write that it gives, if any. False if there is no room.
   template <std::invocable<const EntryView*> Decide>

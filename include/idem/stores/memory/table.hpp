@@ -18,7 +18,7 @@ namespace idem::detail::memory {
 /// One shard's entries: their memory, and their expiry. Times count from the store's start. Not thread-safe.
 class Table {
  public:
-  Table(Budget& budget, Pages& pages) : account_(budget), pool_(pages) {}
+  Table(Budget& budget, Pool& pool) : account_(budget), pool_(pool) {}
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
   ~Table() {
@@ -40,12 +40,11 @@ class Table {
     const std::size_t after = header.footprint();
     if (!account_.reserve(before, after, is_new)) [[unlikely]]
       return false;
-    Node& node = *new (pool_.allocate(after)) Node{header};
+    Node& node = *new (pool_.exchange(at.node, before, after)) Node{header};
     account_.book(before, after);
     copy_bytes(copy_bytes(node.bytes(), key), value);
     if (at.node != nullptr) {
-      Index::replace(at, node);
-      pool_.free(at.node, before);
+      index_.replace(at, node);
     } else {
       index_.add(node);
       ++count_;
@@ -85,13 +84,19 @@ class Table {
   /// Sweeping must outpace inserting, or expired entries would pile up.
   static constexpr std::size_t buckets_per_write = 1;
 
+  /// A lap has to meet every entry that is older than itself.
+  void start_lap() noexcept {
+    cursor_ = 0;
+    index_.admit_waiting();
+  }
+
   /// Moves the cursor over some buckets and frees what has expired there.
   IDEM_APART void sweep(Duration now, std::size_t buckets) noexcept {
     const std::size_t end = std::min(cursor_ + buckets, index_.size());
     for (; cursor_ < end; ++cursor_)
       earliest_this_lap_ = std::min(earliest_this_lap_, sweep(index_[cursor_], now));
     if (cursor_ < index_.size()) return;
-    cursor_ = 0;
+    start_lap();
     earliest_expiry_ = std::exchange(earliest_this_lap_, forever);
     try {
       if (fitting_size() * 4 <= index_.size()) rehash();
@@ -118,7 +123,7 @@ class Table {
 
   void sweep_all(Duration now) noexcept {
     if (now < earliest_expiry_) return;
-    cursor_ = 0;
+    start_lap();
     earliest_this_lap_ = forever;
     sweep(now, index_.size());
   }
@@ -134,15 +139,15 @@ class Table {
   }
 
   IDEM_APART bool rehash() {
-    const std::size_t before = (index_.size() - fewest_buckets) * sizeof(Index::Bucket);
-    const std::size_t after = (fitting_size() - fewest_buckets) * sizeof(Index::Bucket);
+    const std::size_t before = (index_.size() - fewest_buckets) * Index::bytes_per_bucket;
+    const std::size_t after = (fitting_size() - fewest_buckets) * Index::bytes_per_bucket;
     // Asked first, or a full store would build a large index for every write that it refuses.
     if (!account_.reserve(before, after, true)) return false;
     Index other{fitting_size()};
     account_.book(before, after);
     index_.for_each([&](Node& node) { other.add(node); });
     index_ = std::move(other);
-    cursor_ = 0;
+    start_lap();
     return true;
   }
 
@@ -155,7 +160,7 @@ class Table {
   Account account_;
   Index index_{fewest_buckets};
   std::size_t cursor_ = 0;
-  Pool pool_;
+  Pool& pool_;
 };
 
 }  // namespace idem::detail::memory
