@@ -10,7 +10,7 @@ from pathlib import Path
 import chart
 from results import Work, parse, times
 
-PARTS = ["memory", "policies", "redis", "postgres", "mysql", "sqlite", "http", "compile", "scale"]
+PARTS = ["memory", "policies", "redis", "postgres", "mariadb", "mysql", "sqlite", "http", "compile", "scale"]
 
 Table = list[list[str]]
 

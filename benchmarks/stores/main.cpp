@@ -1,5 +1,5 @@
 // Times idem on each store.
-// Usage: bench_stores quick|full policies|postgres|mysql|sqlite|redis <npm folder>|scale [<store>]
+// Usage: bench_stores quick|full policies|postgres|mariadb|mysql|sqlite|redis <npm folder>|scale [<store>]
 
 #include <functional>
 #include <map>
@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
   const std::map<std::string, std::function<void(Effort)>> parts{
       {"policies", tour_memory},
       {"postgres", race_postgres},
+      // IDEM_SERVER_PATH decides which of the two runs.
+      {"mariadb", race_mysql},
       {"mysql", race_mysql},
       {"sqlite", race_sqlite},
       {"redis", [&](Effort given) { race_redis(given, detail); }},

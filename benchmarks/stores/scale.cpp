@@ -69,9 +69,9 @@ void race_full_against_empty(Effort effort, std::string_view name) {
 }  // namespace
 
 void race_at_scale(Effort effort, std::string_view only) {
-  if (only.empty() || only == "sqlite") race_full_against_empty<Sqlite>(effort, Sqlite::name);
-  if (only.empty() || only == "postgres") race_full_against_empty<Postgres>(effort, Postgres::name);
-  if (only.empty() || only == "mysql") race_full_against_empty<Mysql>(effort, Mysql::name);
+  if (only.empty() || only == "sqlite") race_full_against_empty<Sqlite>(effort, "SQLite");
+  if (only.empty() || only == "postgres") race_full_against_empty<Postgres>(effort, "PostgreSQL");
+  if (only.empty() || only == "mariadb") race_full_against_empty<Mysql>(effort, "MariaDB");
   if (only.empty() || only == "redis") race_full_against_empty<idem::test::RedisServer>(effort, "Redis");
 }
 

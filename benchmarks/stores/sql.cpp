@@ -26,10 +26,12 @@ template <class Database>
 class Shop {
  public:
   Shop(Effort effort, std::size_t peer_connections) : effort_(effort) {
-    about(fmt::format("{} {}", Database::name, database_.version()));
+    about(fmt::format("{} {}", name(), database_.version()));
     create_tables(database_);
     while (peers_.size() < peer_connections) peers_.emplace_back(database_);
   }
+
+  [[nodiscard]] std::string_view name() const { return database_.name(); }
 
   void race_transact(const std::string& title, std::size_t callers, Commits commits) {
     Race race = new_race();
@@ -86,7 +88,7 @@ class Shop {
     race.run();
   }
 
-  void tour_policies() { tour(effort_, Database::name, store_); }
+  void tour_policies() { tour(effort_, name(), store_); }
 
  private:
   using Store = decltype(std::declval<const Database&>().store());
@@ -96,6 +98,7 @@ class Shop {
   /// On a server, adds the contender that gives `lap_of` a BareWrites for each caller.
   void add_limit(Race& race, const std::string& title, const Load& load, const auto& lap_of) {
     if constexpr (requires { typename Database::Pair; }) {
+      if (!database_.has_pairs()) return;
       const auto writers = std::make_shared<std::deque<BareWrites<Database>>>();
       while (writers->size() < load.callers) writers->emplace_back(database_);
       race.add(title, limit, load, [writers, lap_of](const Lap& lap) { lap_of(lap, *writers); });
@@ -140,8 +143,8 @@ class Shop {
 template <class Database>
 void race_server(Effort effort) {
   Shop<Database> shop{effort, most_callers};
-  const auto title = [](std::string_view call, std::size_t callers) {
-    return fmt::format("{} {}, {}", Database::name, call, counted(callers, "caller"));
+  const auto title = [&](std::string_view call, std::size_t callers) {
+    return fmt::format("{} {}, {}", shop.name(), call, counted(callers, "caller"));
   };
   for (const std::size_t callers : {std::size_t{1}, most_callers}) {
     shop.race_transact(title("transact", callers), callers, Commits::three);

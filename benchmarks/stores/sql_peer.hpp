@@ -46,6 +46,14 @@ void create_tables(const Database& database) {
       typename Database::Statement{connection.get(), filled}.execute();
     }
   }
+  // Keys that could expire, as idem's can, though none of these does.
+  if constexpr (requires { Database::only_expiring_rows; }) {
+    for (const std::string& sql : {std::string{"ALTER TABLE bare_likes ADD expires_at BIGINT"},
+                                   fmt::format("CREATE INDEX bare_likes_expiry ON bare_likes (expires_at){}",
+                                               Database::only_expiring_rows)}) {
+      typename Database::Statement{connection.get(), sql}.execute();
+    }
+  }
 }
 
 inline std::int64_t tomorrow() {

@@ -1,5 +1,5 @@
 # Times idem beside its peers: bench [--quick] [--write] [<part>... | report]. Needs micromamba.
-all_parts=(memory policies redis postgres mysql sqlite http compile scale)
+all_parts=(memory policies redis postgres mariadb mysql sqlite http compile scale)
 effort=full
 parts=()
 report_options=()
@@ -37,6 +37,7 @@ prepare() {
       *) programs+=(bench_stores) ;;
     esac
     if [[ $part == redis ]]; then install_npm_peers; fi
+    if [[ $part == mysql ]]; then need_conda mysql mysql-server=9 mysql-client=9; fi
   done
   if ((${#programs[@]})); then compile "${programs[@]}"; fi
 }
@@ -66,6 +67,7 @@ measure() {
       echo "# Node.js $(node --version)"
       "$built/stores/bench_stores" $effort redis "$build/npm"
       ;;
+    mysql) IDEM_SERVER_PATH=$builds/conda/mysql/bin "$built/stores/bench_stores" $effort mysql ;;
     http) "$built/http/bench_http" $effort benchmarks/http/fresh_keys.lua ;;
     compile) python3 benchmarks/compile/measure.py $effort "$compiler" ;;
     *) "$built/stores/bench_stores" $effort "$1" ;;

@@ -23,18 +23,22 @@ namespace bench {
 class Mysql {
  public:
   using Native = MYSQL*;
-  static constexpr std::string_view name = "MySQL";
   static constexpr std::string_view key_type = "VARBINARY(255)";
   static constexpr std::string_view bytes_type = "BLOB";
   static constexpr std::string_view insert_if_absent = "INSERT IGNORE INTO {}";
+  /// It has no partial indexes.
+  static constexpr std::string_view only_expiring_rows{};
 
   class Statement {
    public:
-    Statement(Native connection, std::string_view sql) : handle_(mysql_stmt_init(connection)) {
-      check(mysql_stmt_prepare(handle_.get(), sql.data(), sql.size()));
+    Statement(Native connection, std::string_view sql)
+        : connection_(connection), is_begin_(sql == "BEGIN"), handle_(mysql_stmt_init(connection)) {
+      // MySQL cannot prepare that one.
+      if (!is_begin_) check(mysql_stmt_prepare(handle_.get(), sql.data(), sql.size()));
     }
 
     std::size_t execute(Parameters parameters = {}) {
+      if (is_begin_) return run(connection_, "BEGIN");
       std::array<MYSQL_BIND, most_parameters> binds{};
       for (std::size_t i = 0; const auto& parameter : parameters) {
         MYSQL_BIND& bind = binds.at(i++);
@@ -75,6 +79,8 @@ class Mysql {
 
     void check(int code) const { expect(code == 0, mysql_stmt_error(handle_.get())); }
 
+    Native connection_;
+    bool is_begin_;
     std::unique_ptr<MYSQL_STMT, Close> handle_;
   };
 
@@ -86,11 +92,12 @@ class Mysql {
 
   static std::size_t insert_all(Native connection, std::string_view table,
                                 std::span<const std::string> keys) {
-    const std::string sql =
-        fmt::format("INSERT IGNORE INTO {} VALUES ('{}')", table, fmt::join(keys, "'), ('"));
-    expect(mysql_real_query(connection, sql.data(), sql.size()) == 0, mysql_error(connection));
-    return mysql_affected_rows(connection);
+    return run(connection,
+               fmt::format("INSERT IGNORE INTO {} (id) VALUES ('{}')", table, fmt::join(keys, "'), ('")));
   }
+
+  [[nodiscard]] std::string_view name() const { return server_.is_mariadb() ? "MariaDB" : "MySQL"; }
+  [[nodiscard]] bool has_pairs() const { return server_.is_mariadb(); }
 
   /// Without TLS, like `connect`.
   [[nodiscard]] idem::MysqlStore store() const {
@@ -110,9 +117,14 @@ class Mysql {
   [[nodiscard]] const idem::test::MysqlServer& server() const { return server_; }
 
  private:
+  static std::size_t run(Native connection, std::string_view sql) {
+    expect(mysql_real_query(connection, sql.data(), sql.size()) == 0, mysql_error(connection));
+    return mysql_affected_rows(connection);
+  }
+
   // The sort buffer serves only the load in scale.cpp.
-  idem::test::MysqlServer server_{
-      {"--innodb-buffer-pool-size=1G", "--innodb-sort-buffer-size=64M", "--loose-innodb-log-file-size=1G"}};
+  idem::test::MysqlServer server_{{"--innodb-buffer-pool-size=1G", "--innodb-sort-buffer-size=64M",
+                                   "--loose-innodb-log-file-size=1G", "--loose-innodb-redo-log-capacity=1G"}};
 };
 
 }  // namespace bench

@@ -23,10 +23,10 @@ namespace bench {
 class Postgres {
  public:
   using Native = PGconn*;
-  static constexpr std::string_view name = "PostgreSQL";
   static constexpr std::string_view key_type = R"(text COLLATE "C")";
   static constexpr std::string_view bytes_type = "bytea";
   static constexpr std::string_view insert_if_absent = "INSERT INTO {} ON CONFLICT DO NOTHING";
+  static constexpr std::string_view only_expiring_rows = " WHERE expires_at IS NOT NULL";
 
   class Statement {
    public:
@@ -127,6 +127,9 @@ class Postgres {
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result{PQexec(connection, sql.c_str()), PQclear};
     return std::strtoul(PQcmdTuples(result.get()), nullptr, 10);
   }
+
+  static std::string_view name() { return "PostgreSQL"; }
+  static bool has_pairs() { return true; }
 
   [[nodiscard]] idem::PostgresStore store() const { return idem::PostgresStore{server_.url()}; }
   [[nodiscard]] std::string version() const { return server_.admin("SHOW server_version"); }

@@ -19,7 +19,6 @@ namespace bench {
 class Sqlite {
  public:
   using Native = sqlite3*;
-  static constexpr std::string_view name = "SQLite";
   static constexpr std::string_view key_type = "BLOB";
   static constexpr std::string_view bytes_type = "BLOB";
   static constexpr std::string_view insert_if_absent = "INSERT INTO {} ON CONFLICT DO NOTHING";
@@ -66,6 +65,7 @@ class Sqlite {
     std::unique_ptr<sqlite3_stmt, Finalize> handle_;
   };
 
+  static std::string_view name() { return "SQLite"; }
   [[nodiscard]] idem::SqliteStore store() const { return idem::SqliteStore{file()}; }
   [[nodiscard]] static std::string version() { return sqlite3_libversion(); }
 
