@@ -98,7 +98,6 @@ class Shop {
   /// On a server, adds the contender that gives `lap_of` a BareWrites for each caller.
   void add_limit(Race& race, const std::string& title, const Load& load, const auto& lap_of) {
     if constexpr (requires { typename Database::Pair; }) {
-      if (!database_.has_pairs()) return;
       const auto writers = std::make_shared<std::deque<BareWrites<Database>>>();
       while (writers->size() < load.callers) writers->emplace_back(database_);
       race.add(title, limit, load, [writers, lap_of](const Lap& lap) { lap_of(lap, *writers); });

@@ -3,12 +3,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include <fmt/ranges.h>
 
@@ -84,10 +86,26 @@ class Mysql {
     std::unique_ptr<MYSQL_STMT, Close> handle_;
   };
 
-  /// Needs MariaDB, which runs a compound statement outside a routine.
-  struct Pair : Statement {
+  /// Two statements as MariaDB's block or else as a routine.
+  class Pair : public Statement {
+   public:
     Pair(Native connection, std::string_view first, std::string_view second)
-        : Statement(connection, fmt::format("BEGIN NOT ATOMIC {}; {}; END", first, second)) {}
+        : Statement(connection, mariadb_connection(connection) != 0
+                                    ? fmt::format("BEGIN NOT ATOMIC {}; {}; END", first, second)
+                                    : call_of(connection, fmt::format("BEGIN {}; {}; END", first, second))) {}
+
+   private:
+    static std::string call_of(Native connection, std::string body) {
+      std::vector<std::string> parameters;
+      for (std::size_t at = 0; (at = body.find('?')) != std::string::npos;) {
+        body.replace(at, 1, fmt::format("p{}", parameters.size()));
+        parameters.push_back(fmt::format("p{} VARBINARY(255)", parameters.size()));
+      }
+      const std::string name = fmt::format("pair{}", std::hash<std::string>{}(body));
+      run(connection,
+          fmt::format("CREATE PROCEDURE IF NOT EXISTS {}({}) {}", name, fmt::join(parameters, ", "), body));
+      return fmt::format("CALL {}({})", name, fmt::join(std::string(parameters.size(), '?'), ", "));
+    }
   };
 
   static std::size_t insert_all(Native connection, std::string_view table,
@@ -97,7 +115,6 @@ class Mysql {
   }
 
   [[nodiscard]] std::string_view name() const { return server_.is_mariadb() ? "MariaDB" : "MySQL"; }
-  [[nodiscard]] bool has_pairs() const { return server_.is_mariadb(); }
 
   /// Without TLS, like `connect`.
   [[nodiscard]] idem::MysqlStore store() const {

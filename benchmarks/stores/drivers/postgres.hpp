@@ -129,7 +129,6 @@ class Postgres {
   }
 
   static std::string_view name() { return "PostgreSQL"; }
-  static bool has_pairs() { return true; }
 
   [[nodiscard]] idem::PostgresStore store() const { return idem::PostgresStore{server_.url()}; }
   [[nodiscard]] std::string version() const { return server_.admin("SHOW server_version"); }

@@ -91,9 +91,12 @@ TEST_CASE("MariaDB's snapshot isolation aborts a joined duplicate", "[.mysql]") 
 
 TEST_CASE("a record that a duplicate was told of survives a crash", "[.mysql]") {
   const std::string how = GENERATE("put", "get", "batch", "joined");
-  CAPTURE(how);
+  // An earlier version that the store knows to be on disk says nothing of this one.
+  const bool rewritten = GENERATE(false, true);
+  CAPTURE(how, rewritten);
   const Shop shop;
   Session app;
+  if (rewritten) REQUIRE(shop.any().put_if("a", absent, "old", 1us));
   const std::vector<Write> writes{{"a", absent, "v", 1h}, {"b", absent, "v", 1h}};
   // This stretches the moment between a commit showing and reaching the disk. With a binary log there is
   // none.
@@ -117,7 +120,7 @@ TEST_CASE("a record that a duplicate was told of survives a crash", "[.mysql]") 
   CHECK(Session{}.number("SELECT count(*) FROM " + shop.table()) == 2);
 }
 
-TEST_CASE("on MariaDB, writes that meet no obstacle call no routine", "[.mysql]") {
+TEST_CASE("on MariaDB, calls that meet no obstacle need no routine", "[.mysql]") {
   const Shop shop{{.max_connections = 1}};
   const auto routine_calls = [](Session& session) {
     return static_cast<int>(session.number(fmt::format(
@@ -129,7 +132,13 @@ TEST_CASE("on MariaDB, writes that meet no obstacle call no routine", "[.mysql]"
   CHECK(shop.run("plain", [] { return 1; }).recorded());
   CHECK(shop.transact("second", routine_calls).value() == at_first);
   CHECK(shop.transact("first", routine_calls).status() == Status::replayed);
-  CHECK((shop.transact("third", routine_calls).value() > at_first) == mysql().is_mariadb());
+  CHECK(shop.state("plain") == RecordState::done);
+  CHECK(shop.transact("third", routine_calls).value() == at_first);
+
+  // Another process's record is flushed once.
+  REQUIRE(SqlStore{{.table = shop.table()}}.run("foreign", [] { return 1; }).recorded());
+  for (int i = 0; i < 3; ++i) CHECK(shop.state("foreign") == RecordState::done);
+  CHECK(shop.transact("fourth", routine_calls).value() == at_first + (mysql().is_mariadb() ? 1 : 0));
 }
 
 TEST_CASE("versions follow the server's clock when it jumps", "[.mysql]") {
@@ -148,11 +157,13 @@ TEST_CASE("versions follow the server's clock when it jumps", "[.mysql]") {
 
 TEST_CASE("a replay goes on while the server takes no writes", "[.mysql]") {
   Shop shop{{.timeout = 2s}};
-  REQUIRE(shop.transact("k", shop.debiting()).recorded());
+  const bool own = GENERATE(true, false);
+  const SqlStore other{{.table = shop.table()}};
+  REQUIRE((own ? static_cast<const SqlStore&>(shop) : other).transact("k", shop.debiting()).recorded());
   // A younger record would have to be flushed.
   shop.app.run(fmt::format("UPDATE {} SET written_at = written_at - 600000000", shop.table()));
   const std::string obstacle = GENERATE("read-only", "locked row", "locked table");
-  CAPTURE(obstacle);
+  CAPTURE(own, obstacle);
   if (obstacle == "read-only") admin("SET GLOBAL read_only = ON");
   if (obstacle == "locked table") shop.app.run(fmt::format("LOCK TABLES {} READ", shop.table()));
   if (obstacle == "locked row") {

@@ -135,7 +135,7 @@ class Connection {
     try {
       if (!owned_) scope_.savepoint(failed ? "ROLLBACK TO SAVEPOINT" : "RELEASE SAVEPOINT", "handler");
       if (!failed && has_shortcut(write.key.size() + write.value.size())) {
-        scope_.guard([&] { shortcuts_->finish(scope_.wire(), write); });
+        scope_.guard([&] { shortcuts_->finish(scope_.wire(), write, claim_); });
       } else {
         run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
                                       literal(write.value), sql::to_column(write.ttl), !owned_, failed));
@@ -231,7 +231,7 @@ class Connection {
 
   void prepare_shortcuts(Wire& wire) {
     try {
-      shortcuts_.emplace(wire, settings_.schema);
+      shortcuts_.emplace(wire, settings_.schema, settings_.durable_rows);
     } catch (const ServerError&) {  // NOLINT(bugprone-empty-catch): the routines do all that the shortcuts do
     }
   }
@@ -245,13 +245,26 @@ class Connection {
   PutResult call(const Write& write, std::int64_t expected, bool claiming) {
     if (owned_) scope_.adopt();
     std::optional<PutResult> result;
-    const bool writes = expected != sql::only_read;
-    if (writes && last_write_applied_ && has_shortcut(write.key.size() + write.value.size()))
-      result = scope_.guard([&] { return shortcuts_->put(scope_.wire(), write, claiming); });
-    if (!result) result = call_routine(write, expected, claiming);
-    if (writes) last_write_applied_ = static_cast<bool>(*result);
+    if (shortcuts_) result = scope_.guard([&] { return call_shortcuts(write, expected, claiming); });
+    if (!result) {
+      result = call_routine(write, expected, claiming);
+      if (expected != sql::only_read) last_write_applied_ = static_cast<bool>(*result);
+    }
     if (owned_) scope_.disown();
     return std::move(*result);
+  }
+
+  std::optional<PutResult> call_shortcuts(const Write& write, std::int64_t expected, bool claiming) {
+    if (write.expected == absent) {
+      if (auto entry = shortcuts_->get(scope_.wire(), write.key))
+        return PutResult::conflict(std::move(entry));
+    }
+    if (expected == sql::only_read || !last_write_applied_ ||
+        !has_shortcut(write.key.size() + write.value.size()))
+      return std::nullopt;
+    std::optional<PutResult> result = shortcuts_->put(scope_.wire(), write, claiming);
+    last_write_applied_ = result && *result;
+    return result;
   }
 
   PutResult call_routine(const Write& write, std::int64_t expected, bool claiming) {
@@ -262,7 +275,7 @@ class Connection {
                                       patience_.lock_wait_in<std::chrono::seconds>(), !owned_, claiming))
             .only_row();
     Reply reply = Reply::from([&](std::size_t column) { return answer.bytes(column); });
-    if (shortcuts_) shortcuts_->note_clock(reply.now);
+    if (shortcuts_) shortcuts_->note(write.key, reply, claiming);
     return std::move(reply).result();
   }
 

@@ -12,6 +12,7 @@
 
 #include <mysql.h>
 
+#include <idem/stores/mysql/durable_rows.hpp>
 #include <idem/stores/mysql/schema.hpp>
 #include <idem/stores/mysql/url.hpp>
 #include <idem/stores/mysql/wire.hpp>
@@ -30,6 +31,7 @@ struct Settings {
   std::string call_finish = schema.fill("CALL {finish}");
   /// As the newest connection found it.
   mutable std::atomic<std::size_t> max_allowed_packet{0};
+  mutable DurableRows durable_rows;
 };
 
 struct Close {

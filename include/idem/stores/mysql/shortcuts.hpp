@@ -12,6 +12,7 @@
 #include <string_view>
 #include <utility>
 
+#include <idem/stores/mysql/durable_rows.hpp>
 #include <idem/stores/mysql/row_arrays.hpp>
 #include <idem/stores/mysql/schema.hpp>
 #include <idem/stores/mysql/statement.hpp>
@@ -37,50 +38,63 @@ struct Reply {
   sql::Micros now = 0;
 };
 
-/// The writes that meet no obstacle, as prepared blocks of statements, which cost MariaDB far less than the
-/// routines do. A block waits for no lock. If it cannot write, it has the put routine read the key.
+/// The calls that meet no obstacle, as prepared blocks of statements, which cost MariaDB far less than the
+/// routines do. What a block cannot do is left to the routines.
 class Shortcuts {
  public:
   /// Throws ServerError if the server cannot prepare blocks, as MySQL cannot.
-  Shortcuts(Wire& wire, const Schema& schema)
-      : create_(wire, schema.fill(attempt(insert, "COMMIT"))),
+  Shortcuts(Wire& wire, const Schema& schema, DurableRows& durable)
+      : read_(wire, schema.fill(block(select, "COMMIT"))),
+        create_(wire, schema.fill(attempt(insert, "COMMIT"))),
         claim_(wire, schema.fill(attempt(insert, "SAVEPOINT idem_handler"))),
-        replace_(wire, schema.fill(attempt(update_if(), "COMMIT"))),
-        finish_(wire,
-                schema.fill(fmt::format("BEGIN NOT ATOMIC RELEASE SAVEPOINT idem_handler; {}; COMMIT; END",
-                                        update("GREATEST(version + 1, {now})")))),
-        insert_rows_(wire, schema.fill("{insert} (?, ?, ?, ?, ?)")) {
-    note_clock(wire.run(schema.fill("SELECT {now}")).only_row().integer(0));
+        replace_(wire, schema.fill(attempt(std::string{update} + if_unchanged, "COMMIT"))),
+        finish_(wire, schema.fill(block("RELEASE SAVEPOINT idem_handler", update, "COMMIT"))),
+        insert_rows_(wire, schema.fill("{insert} (?, ?, ?, ?, ?)")),
+        durable_(durable),
+        clock_offset_(wire.run(schema.fill("SELECT {now}")).only_row().integer(0) - own_clock()) {}
+
+  /// Learns from the put routine, which flushes any live row that it shows.
+  void note(std::string_view key, const Reply& reply, bool claiming) noexcept {
+    clock_offset_ = reply.now - own_clock();
+    if (reply.applied ? !claiming : reply.row.expires_at > reply.now)
+      durable_.note(key, sql::to_version(reply.row.version));
   }
 
-  /// The server's clock has just shown `now`.
-  void note_clock(sql::Micros now) noexcept { clock_offset_ = now - own_clock(); }
+  /// The key's entry, if it has one that is known to be on disk.
+  std::optional<Entry> get(Wire& wire, std::string_view key) {
+    if (!durable_.may_have(key)) return std::nullopt;
+    std::optional<Reply> reply = run(wire, read_, key);
+    if (!reply || !durable_.has(key, sql::to_version(reply->row.version))) return std::nullopt;
+    return reply->row.take_entry(reply->now);
+  }
 
-  /// None, with nothing written, if it takes the put routine.
+  /// None, with nothing written, if it takes the put routine. It waits for no lock.
   std::optional<PutResult> put(Wire& wire, const Write& write, bool claiming) {
     if (claiming && write.expected != absent) return std::nullopt;
-    // A block could tell the version only in a result set, which costs much of what the block saves. So the
-    // version is made here, from a guess at the server's clock that the server checks. Expiry takes no guess.
-    const sql::Micros guess = own_clock() + clock_offset_;
+    const sql::Micros guess = guess_clock();
     const std::int64_t expected = sql::to_column(write.expected);
-    const std::int64_t version = expected == sql::never ? expected : std::max(expected + 1, guess);
+    const std::int64_t version = successor(expected, guess);
     const std::int64_t ttl = sql::to_column(write.ttl);
-    const sql::Micros slack = sql::expiry_slack(write.ttl);
-    const auto cells = write.expected == absent ? run(wire, claiming ? claim_ : create_, write.key, write.key,
-                                                      write.value, guess, version, ttl)
-                                                : run(wire, replace_, write.key, write.value, version, ttl,
-                                                      slack, ttl, write.key, expected, guess);
-    if (!cells) return PutResult::applied(sql::to_version(version));
-    Reply reply =
-        Reply::from([&](std::size_t n) { return cells->at(n) ? std::string_view{*cells->at(n)} : ""; });
-    if (reply.row.matches(write.expected, reply.now)) return std::nullopt;
-    return std::move(reply).result();
+    std::optional<Reply> seen =
+        write.expected == absent
+            ? run(wire, claiming ? claim_ : create_, write.key, write.key, write.value, guess, version, ttl)
+            : run(wire, replace_, write.key, write.value, version, ttl, sql::expiry_slack(write.ttl), ttl,
+                  write.key, expected, guess);
+    if (!seen) {
+      if (!claiming) durable_.note(write.key, sql::to_version(version));
+      return PutResult::applied(sql::to_version(version));
+    }
+    note(write.key, *seen, claiming);
+    if (seen->row.matches(write.expected, seen->now)) return std::nullopt;
+    return std::move(*seen).result();
   }
 
-  /// Replaces the claim of a handler that succeeded, and commits.
-  void finish(Wire& wire, const Write& write) {
+  /// Replaces the `claim` of a handler that succeeded, and commits.
+  void finish(Wire& wire, const Write& write, Version claim) {
+    const std::int64_t version = successor(sql::to_column(claim), guess_clock());
     const std::int64_t ttl = sql::to_column(write.ttl);
-    run(wire, finish_, write.value, ttl, sql::expiry_slack(write.ttl), ttl, write.key);
+    run(wire, finish_, write.value, version, ttl, sql::expiry_slack(write.ttl), ttl, write.key);
+    durable_.note(write.key, sql::to_version(version));
   }
 
   /// Inserts rows in the open transaction, for a server that `takes_arrays`.
@@ -91,53 +105,65 @@ class Shortcuts {
   }
 
  private:
-  static sql::Micros own_clock() noexcept {
-    return std::chrono::duration_cast<Duration>(sql::steady_now().time_since_epoch()).count();
-  }
+  /// It has the put routine's columns.
+  static constexpr std::string_view select =
+      "SELECT FALSE, version, written_at, expires_at, value, {now} FROM {table} WHERE record_key = ?";
 
-  /// Runs `write` and then `ending`. The errors that it catches leave nothing written: a row or a lock in the
-  /// way, a wrong guess, and a server or a user that may only read.
-  static std::string attempt(std::string_view write, std::string_view ending) {
-    return fmt::format(R"(BEGIN NOT ATOMIC
-  DECLARE EXIT HANDLER FOR SQLSTATE '23000', 1205, 1142, 1290, 1836 CALL {{put}}(?, -1, '', 0, 1, FALSE, FALSE);
-  START TRANSACTION READ WRITE;
-  SET STATEMENT innodb_lock_wait_timeout = 0, lock_wait_timeout = 0 FOR {};
-  {};
-END)",
-                       write, ending);
-  }
-
-  // A guess within a second leaves a version above those of the key's purged rows; see sql::purge_lag.
+  // A block could tell a new version only in a result set, which costs much of what the block saves. So the
+  // version comes from a guess at the server's clock, which the server checks. Within a second, it is above
+  // the versions of the key's purged rows; see sql::purge_lag. Expiry takes no guess.
   static constexpr std::string_view insert =
-      "{insert} (?, ?, IF(ABS({now} - ?) < 1000000, ?, NULL), {now}, COALESCE({now} + NULLIF(?, 0), "
-      "{never}))";
+      "{insert} (?, ?, IF(ABS({now} - ?) < 1000000, ?, NULL), {now}, "
+      "COALESCE({now} + NULLIF(?, 0), {never}))";
+  static constexpr std::string_view update =
+      "UPDATE {table} SET value = ?, version = ?, written_at = {now}, "
+      "expires_at = IF(expires_at - COALESCE({now} + NULLIF(?, 0), {never}) BETWEEN 0 AND ?, "
+      "expires_at, COALESCE({now} + NULLIF(?, 0), {never})) WHERE record_key = ?";
+  static constexpr const char* if_unchanged =
+      " AND version = ? AND expires_at > {now} AND ABS({now} - ?) < 1000000; "
+      "IF ROW_COUNT() = 0 THEN SIGNAL SQLSTATE '23000'; END IF";
 
-  static std::string update(std::string_view version) {
-    return fmt::format(
-        "UPDATE {{table}} SET value = ?, version = {0}, written_at = {{now}}, "
-        "expires_at = IF(expires_at - {1} BETWEEN 0 AND ?, expires_at, {1}) WHERE record_key = ?",
-        version, "COALESCE({now} + NULLIF(?, 0), {never})");
+  static std::string block(const std::convertible_to<std::string_view> auto&... statements) {
+    return ("BEGIN NOT ATOMIC " + ... + fmt::format("{}; ", statements)) + "END";
   }
 
-  static std::string update_if() {
-    return update("?") +
-           " AND version = ? AND expires_at > {now} AND ABS({now} - ?) < 1000000; "
-           "IF ROW_COUNT() = 0 THEN SIGNAL SQLSTATE '23000'; END IF";
+  /// Runs `write` and then `ending`, or has the put routine read the key. The errors that it catches leave
+  /// nothing written: a row or a lock in the way, a wrong guess, and a server or a user that may only read.
+  static std::string attempt(std::string_view write, std::string_view ending) {
+    return block(
+        "DECLARE EXIT HANDLER FOR SQLSTATE '23000', 1205, 1142, 1290, 1836 "
+        "CALL {put}(?, -1, '', 0, 1, FALSE, FALSE)",
+        "START TRANSACTION READ WRITE",
+        fmt::format("SET STATEMENT innodb_lock_wait_timeout = 0, lock_wait_timeout = 0 FOR {}", write),
+        ending);
   }
 
   template <class... Values>
     requires requires(const Values&... values) { (binding(values), ...); }
-  static std::optional<SqlRow::Cells> run(Wire& wire, Statement& block, const Values&... values) {
+  static std::optional<Reply> run(Wire& wire, Statement& statement, const Values&... values) {
     std::array bindings{binding(values)...};
-    return block.run(wire, bindings).first_row;
+    const auto cells = statement.run(wire, bindings).first_row;
+    if (!cells) return std::nullopt;
+    return Reply::from([&](std::size_t n) { return cells->at(n) ? std::string_view{*cells->at(n)} : ""; });
   }
 
+  static sql::Micros own_clock() noexcept {
+    return std::chrono::duration_cast<Duration>(sql::steady_now().time_since_epoch()).count();
+  }
+  [[nodiscard]] sql::Micros guess_clock() const noexcept { return own_clock() + clock_offset_; }
+
+  static std::int64_t successor(std::int64_t version, sql::Micros now) noexcept {
+    return std::max(std::min(version, sql::never - 1) + 1, now);
+  }
+
+  Statement read_;
   Statement create_;
   Statement claim_;
   Statement replace_;
   Statement finish_;
   Statement insert_rows_;
-  sql::Micros clock_offset_ = 0;
+  DurableRows& durable_;
+  sql::Micros clock_offset_;
 };
 
 }  // namespace idem::detail::mysql
