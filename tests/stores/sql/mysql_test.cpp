@@ -141,17 +141,51 @@ TEST_CASE("on MariaDB, calls that meet no obstacle need no routine", "[.mysql]")
   CHECK(shop.transact("fourth", routine_calls).value() == at_first + (mysql().is_mariadb() ? 1 : 0));
 }
 
+TEST_CASE("a user who may not create the short routines does without them", "[.mysql]") {
+  const std::string table = new_table_name();
+  const std::vector<std::string> ddl = MysqlStore::ddl(table);
+  Session migration;
+  for (std::size_t step = 0; step < 3; ++step) migration.run(ddl.at(step));
+  admin(
+      "CREATE USER teller IDENTIFIED BY 'pin'; GRANT SELECT, INSERT, UPDATE, DELETE, EXECUTE ON shop.* TO "
+      "teller");
+  const auto routines = [&] {
+    return migration.number(
+        fmt::format("SELECT count(*) FROM information_schema.routines WHERE routine_name IN ('{0}_claim_v1', "
+                    "'{0}_commit_v1')",
+                    table));
+  };
+  const SqlStore restricted{{.table = table},
+                            fmt::format("mysql://teller:pin@127.0.0.1:{}/shop", mysql().port())};
+  CHECK(restricted.transact("k", [](Session&) { return 1; }).recorded());
+  CHECK(routines() == 0);
+  CHECK(SqlStore{{.table = table}}.transact("k", [](Session&) { return 2; }).value() == 1);
+  CHECK(routines() == (mysql().is_mariadb() ? 0 : 2));
+}
+
+TEST_CASE("a handler has its session's lock wait, whatever its claim met", "[.mysql]") {
+  const Shop shop{{.max_connections = 1, .on_connect = "SET innodb_lock_wait_timeout = 7"}};
+  const auto seconds = [](Session& session) {
+    return static_cast<int>(session.number("SELECT @@innodb_lock_wait_timeout"));
+  };
+  CHECK(shop.transact("new", seconds).value() == 7);
+  REQUIRE(shop.any().put_if("req:pay:expired", absent, "v", 1us));
+  CHECK(shop.transact("expired", seconds).value() == 7);
+}
+
 TEST_CASE("versions follow the server's clock when it jumps", "[.mysql]") {
   const Shop shop{{.max_connections = 1}};
   const Version old = shop.any().put_if("old", absent, "v", forever).version;
-  const bool creates = GENERATE(true, false);
+  const std::string how = GENERATE("create", "replace", "claim");
   const std::int64_t seconds = detail::calendar_now().count() + 60;
   const auto jump = [&](Session& session) {
     return session.run(fmt::format("SET timestamp = {}", seconds)), 0;
   };
   REQUIRE(shop.transact("jumps", jump).recorded());
-  const PutResult put =
-      creates ? shop.any().put_if("new", absent, "v", 1h) : shop.any().put_if("old", old, "v", 1h);
+  const PutResult put = shop.visit(Session{}, [&](const auto& store, auto* /*native*/) {
+    if (how == "claim") return store.transaction(0s).put_if("new", absent, "v", 1h);
+    return how == "create" ? store.put_if("new", absent, "v", 1h) : store.put_if("old", old, "v", 1h);
+  });
   CHECK(put.version == detail::sql::to_version(seconds * 1'000'000));
 }
 

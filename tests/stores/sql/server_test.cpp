@@ -22,10 +22,7 @@ std::string failure_at(const std::string& url, SqlOptions options = {}) {
 }
 
 /// What is in the request that commits, and not in a handler's.
-const char* commit_text() {
-  if (backend() == Backend::postgres) return "COMMIT";
-  return mysql().is_mariadb() ? "req:" : "_finish_v1`(";
-}
+const char* commit_text() { return backend() == Backend::postgres ? "COMMIT" : "req:"; }
 
 }  // namespace
 

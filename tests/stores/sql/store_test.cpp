@@ -146,8 +146,7 @@ TEST_CASE("a result lives for its ttl, and at most a thousandth longer, whatever
   const Duration life{shop.app.number("SELECT expires_at - written_at FROM " + shop.table())};
   CHECK(life >= ttl);
   CHECK(life <= ttl + 1h);
-  // MySQL's routine always sets it anew.
-  if (claim_ttl == 1000h + 30min && (backend() != Backend::mysql || mysql().is_mariadb())) CHECK(life > ttl);
+  if (claim_ttl == 1000h + 30min) CHECK(life > ttl);
 }
 
 TEST_CASE("purging neither waits for nor deletes a row that is being taken again", "[.server]") {

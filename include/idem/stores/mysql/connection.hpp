@@ -35,7 +35,7 @@ class Connection {
     try {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       set_up(wire, settings);
-      prepare_shortcuts(wire);
+      shortcuts_.prepare(wire);
       refuse_stray_writes(wire);
     } catch (const StoreError& error) {
       throw StoreError(error.what(), Applied::no);
@@ -78,9 +78,7 @@ class Connection {
            (status_of(native_) & (SERVER_STATUS_IN_TRANS | SERVER_STATUS_AUTOCOMMIT)) == 0;
   }
 
-  std::optional<Entry> get(std::string_view key) {
-    return call({key, {}, {}, forever}, sql::only_read, false).current;
-  }
+  std::optional<Entry> get(std::string_view key) { return call({key, {}, {}, forever}, Aim::read).current; }
 
   sql::Page page(std::string_view first, std::string_view end) {
     sql::Page page{
@@ -93,7 +91,7 @@ class Connection {
     return page;
   }
 
-  PutResult put(const Write& write) { return call(write, sql::to_column(write.expected), false); }
+  PutResult put(const Write& write) { return call(write, Aim::write); }
 
   std::size_t purge() {
     scope_.open();
@@ -111,7 +109,7 @@ class Connection {
 
   PutResult claim(const Write& write) {
     if (!owned_) scope_.open();
-    PutResult result = call(write, sql::to_column(write.expected), true);
+    PutResult result = call(write, Aim::claim);
     claim_ = result.version;
     if (owned_) {
       if (result) scope_.adopt();
@@ -134,9 +132,7 @@ class Connection {
     const bool failed = handler == sql::Handler::failed;
     try {
       if (!owned_) scope_.savepoint(failed ? "ROLLBACK TO SAVEPOINT" : "RELEASE SAVEPOINT", "handler");
-      if (!failed && has_shortcut(write.key.size() + write.value.size())) {
-        scope_.guard([&] { shortcuts_->finish(scope_.wire(), write, claim_); });
-      } else {
+      if (failed || !scope_.guard([&] { return shortcuts_.finish(scope_.wire(), write, claim_); })) {
         run_checking_size(fmt::format("{}({}, {}, {}, {}, {})", settings_.call_finish, literal(write.key),
                                       literal(write.value), sql::to_column(write.ttl), !owned_, failed));
       }
@@ -185,14 +181,10 @@ class Connection {
   }
 
   bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
-    std::size_t bytes = 0;
-    for (const sql::NewRow& row : rows) bytes += row.key.size() + row.value.size() + sql::row_overhead;
     try {
-      if (existing == sql::Existing::fail && has_shortcut(bytes) && takes_arrays(native_)) {
-        scope_.guard([&] { shortcuts_->insert_all(scope_.wire(), rows); });
-      } else {
+      const auto as_arrays = [&] { return shortcuts_.insert(scope_.wire(), rows); };
+      if (existing != sql::Existing::fail || !scope_.guard(as_arrays))
         run_checking_size(insertion(rows, existing));
-      }
       batch_wrote_ = true;
       return true;
     } catch (const ServerError& error) {
@@ -229,53 +221,25 @@ class Connection {
     return scope_.run(statement);
   }
 
-  void prepare_shortcuts(Wire& wire) {
-    try {
-      shortcuts_.emplace(wire, settings_.schema, settings_.durable_rows);
-    } catch (const ServerError&) {  // NOLINT(bugprone-empty-catch): the routines do all that the shortcuts do
-    }
-  }
-
-  /// A write that the routines would refuse for its size is left for them to refuse.
-  [[nodiscard]] bool has_shortcut(std::size_t bytes) const noexcept {
-    constexpr std::size_t other_text = 1024;
-    return shortcuts_ && 2 * bytes + other_text < settings_.max_allowed_packet;
-  }
-
-  PutResult call(const Write& write, std::int64_t expected, bool claiming) {
+  PutResult call(const Write& write, Aim aim) {
     if (owned_) scope_.adopt();
-    std::optional<PutResult> result;
-    if (shortcuts_) result = scope_.guard([&] { return call_shortcuts(write, expected, claiming); });
-    if (!result) {
-      result = call_routine(write, expected, claiming);
-      if (expected != sql::only_read) last_write_applied_ = static_cast<bool>(*result);
-    }
+    std::optional<PutResult> result =
+        scope_.guard([&] { return shortcuts_.put(scope_.wire(), write, aim, patience_); });
+    if (!result) result = call_routine(write, aim);
     if (owned_) scope_.disown();
     return std::move(*result);
   }
 
-  std::optional<PutResult> call_shortcuts(const Write& write, std::int64_t expected, bool claiming) {
-    if (write.expected == absent) {
-      if (auto entry = shortcuts_->get(scope_.wire(), write.key))
-        return PutResult::conflict(std::move(entry));
-    }
-    if (expected == sql::only_read || !last_write_applied_ ||
-        !has_shortcut(write.key.size() + write.value.size()))
-      return std::nullopt;
-    std::optional<PutResult> result = shortcuts_->put(scope_.wire(), write, claiming);
-    last_write_applied_ = result && *result;
-    return result;
-  }
-
-  PutResult call_routine(const Write& write, std::int64_t expected, bool claiming) {
+  PutResult call_routine(const Write& write, Aim aim) {
+    const std::int64_t expected = aim == Aim::read ? sql::only_read : sql::to_column(write.expected);
     const Result answer =
-        run_checking_size(fmt::format("{}({}, {}, {}, {}, {}, {}, {})", settings_.call_put,
-                                      literal(write.key), expected, literal(write.value),
-                                      sql::to_column(write.ttl),
-                                      patience_.lock_wait_in<std::chrono::seconds>(), !owned_, claiming))
+        run_checking_size(
+            fmt::format("{}({}, {}, {}, {}, {}, {}, {})", settings_.call_put, literal(write.key), expected,
+                        literal(write.value), sql::to_column(write.ttl),
+                        patience_.lock_wait_in<std::chrono::seconds>(), !owned_, aim == Aim::claim))
             .only_row();
     Reply reply = Reply::from([&](std::size_t column) { return answer.bytes(column); });
-    if (shortcuts_) shortcuts_->note(write.key, reply, claiming);
+    shortcuts_.note(write.key, reply, aim);
     return std::move(reply).result();
   }
 
@@ -302,15 +266,13 @@ class Connection {
 
   const Settings& settings_;
   sql::Patience patience_;
-  /// Before the handle, so that they end after it and need not be closed on the server one by one.
-  std::optional<Shortcuts> shortcuts_;
+  /// Before the handle, so that its statements end after it and are not closed on the server one by one.
+  Shortcuts shortcuts_{settings_};
   Handle owned_;
   MYSQL* native_;
   Scope scope_;
   Version claim_;
   bool batch_wrote_ = false;
-  /// A shortcut that fails costs more than the routine alone, so a run of duplicates does without.
-  bool last_write_applied_ = true;
 };
 
 }  // namespace idem::detail::mysql

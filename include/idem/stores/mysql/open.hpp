@@ -88,42 +88,45 @@ inline Handle connect(const Url& url, sql::Instant deadline) {
   return handle;
 }
 
+/// The condition on information_schema for a thing that is named as the table, with `suffix`.
+inline std::string is_named(std::string_view kind, const sql::TableName& table,
+                            std::string_view suffix = {}) {
+  return fmt::format("{0}_schema = {1} AND {0}_name = '{2}{3}'", kind,
+                     table.schema().empty() ? "DATABASE()" : "'" + table.schema() + "'", table.table(),
+                     suffix);
+}
+
+inline void create(Wire& wire, const std::string& statement) {
+  try {
+    wire.run(statement);
+  } catch (const ServerError& error) {
+    // Another process was quicker.
+    if (error.code() != ER_TABLE_EXISTS_ERROR && error.code() != ER_SP_ALREADY_EXISTS) throw;
+  }
+}
+
+/// Does nothing if the routine exists.
+inline void create_routine(Wire& wire, const Schema& schema, Routine routine) {
+  const std::string named = is_named("routine", schema.table(), Schema::suffix(routine));
+  if (!wire.run("SELECT 1 FROM information_schema.routines WHERE " + named).next())
+    create(wire, schema.ddl().at(1 + static_cast<std::size_t>(routine)));
+}
+
 /// Creates what is missing. Throws if the table is not this library's.
 inline void create_table(Wire& wire, const Schema& schema) {
   const sql::TableName& table = schema.table();
-  const std::string database = table.schema().empty() ? "DATABASE()" : "'" + table.schema() + "'";
-  const auto describe_table = [&] {
-    return wire.run(
-        fmt::format("SELECT table_comment, engine FROM information_schema.tables WHERE table_schema = {} AND "
-                    "table_name = '{}'",
-                    database, table.table()));
-  };
-  const auto create = [&](std::size_t step) {
-    try {
-      wire.run(schema.ddl().at(step));
-    } catch (const ServerError& error) {
-      // Another process was quicker.
-      if (error.code() != ER_TABLE_EXISTS_ERROR && error.code() != ER_SP_ALREADY_EXISTS) throw;
-    }
-  };
-
-  Result found = describe_table();
+  const std::string describe =
+      "SELECT table_comment, engine FROM information_schema.tables WHERE " + is_named("table", table);
+  Result found = wire.run(describe);
   if (!found.next()) {
-    create(0);
-    found = describe_table().only_row();
+    create(wire, schema.ddl().front());
+    found = wire.run(describe).only_row();
   }
   table.check_mark(found.bytes(0));
   if (found.bytes(1) != "InnoDB")
     throw StoreError(fmt::format("idem: MySQL: table {} must use InnoDB", table.full()), Applied::no);
-
-  std::size_t step = 0;
-  for (const std::string_view suffix : {Schema::put_suffix, Schema::finish_suffix}) {
-    ++step;
-    Result routine = wire.run(fmt::format(
-        "SELECT 1 FROM information_schema.routines WHERE routine_schema = {} AND routine_name = '{}{}'",
-        database, table.table(), suffix));
-    if (!routine.next()) create(step);
-  }
+  create_routine(wire, schema, Routine::put);
+  create_routine(wire, schema, Routine::finish);
 }
 
 /// Readies a new connection.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,11 +13,17 @@
 
 namespace idem::detail::mysql {
 
+/// A table's routines. Only the first two are needed; see ShortRoutines for the others.
+enum class Routine { put, finish, claim, commit };
+
 /// The SQL for one table.
 class Schema {
  public:
-  static constexpr std::string_view put_suffix = "_put_v1";
-  static constexpr std::string_view finish_suffix = "_finish_v1";
+  /// What follows the table's name in the routine's.
+  static constexpr std::string_view suffix(Routine routine) {
+    return std::array{"_put_v1", "_finish_v1", "_claim_v1", "_commit_v1"}.at(
+        static_cast<std::size_t>(routine));
+  }
 
   explicit Schema(std::string_view name) : table_(name, '`') {}
 
@@ -34,8 +42,11 @@ class Schema {
   /// `text` with this table's names and the constants filled in.
   [[nodiscard]] std::string fill(std::string_view text) const {
     return fmt::format(
-        fmt::runtime(text), fmt::arg("table", table_.full()), fmt::arg("put", table_.full(put_suffix)),
-        fmt::arg("finish", table_.full(finish_suffix)), fmt::arg("mark", sql::schema_mark),
+        fmt::runtime(text), fmt::arg("table", table_.full()),
+        fmt::arg("put", table_.full(suffix(Routine::put))),
+        fmt::arg("finish", table_.full(suffix(Routine::finish))),
+        fmt::arg("claim", table_.full(suffix(Routine::claim))),
+        fmt::arg("commit", table_.full(suffix(Routine::commit))), fmt::arg("mark", sql::schema_mark),
         fmt::arg("never", sql::never), fmt::arg("grace", default_grace.count()),
         fmt::arg("add_scratch_row", add_scratch_row()), fmt::arg("drop_scratch_row", drop_scratch_row()),
         fmt::arg("insert",
@@ -46,9 +57,10 @@ class Schema {
         fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
   }
 
-  /// The table, the put routine and the finish routine.
+  /// The table, and then each Routine.
   [[nodiscard]] std::vector<std::string> ddl() const {
-    return {fill(create_table), fill(put_routine), fill(finish_routine)};
+    return {fill(create_table), fill(put_routine), fill(finish_routine), fill(claim_routine),
+            fill(commit_routine)};
   }
 
  private:
@@ -153,6 +165,47 @@ BEGIN
   UPDATE {table} SET value = v, version = GREATEST(version + 1, clock), written_at = clock,
     expires_at = IF(ttl = 0, {never}, clock + ttl) WHERE record_key = k;
   IF NOT joined THEN COMMIT; END IF;
+END)";
+
+  static constexpr std::string_view claim_routine = R"(CREATE PROCEDURE {claim}(
+  k VARBINARY({key_bytes}), v LONGBLOB, ttl BIGINT, guess BIGINT, wait_s INT)
+SQL SECURITY INVOKER
+BEGIN
+  /* Claims a key that has no row, with the caller's guess at the clock as its version, and says nothing. */
+  DECLARE usual_wait BIGINT DEFAULT @@SESSION.innodb_lock_wait_timeout;
+  DECLARE is_new BOOL;
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+    SET SESSION innodb_lock_wait_timeout = usual_wait;
+    RESIGNAL;
+  END;
+  SELECT COUNT(*) = 0 AND ABS({now} - guess) < 1000000
+    INTO is_new FROM {table} WHERE record_key = k;
+  IF is_new THEN
+    SET SESSION innodb_lock_wait_timeout = wait_s;
+    START TRANSACTION READ WRITE;
+    /* The row is stamped before any wait for a rival, and must live no shorter for that. */
+    INSERT INTO {table} (record_key, value, version, written_at, expires_at)
+      VALUES (k, v, guess, {now},
+        IF(ttl = 0, {never}, written_at + ttl + wait_s * 1000000))
+      ON DUPLICATE KEY UPDATE version = version;
+    SET is_new = ROW_COUNT() = 1, SESSION innodb_lock_wait_timeout = usual_wait;
+  END IF;
+  IF is_new THEN SAVEPOINT idem_handler; ELSE CALL {put}(k, 0, v, ttl, wait_s, FALSE, TRUE); END IF;
+END)";
+
+  static constexpr std::string_view commit_routine = R"(CREATE PROCEDURE {commit}(
+  k VARBINARY({key_bytes}), v LONGBLOB, ttl BIGINT, slack BIGINT)
+SQL SECURITY INVOKER
+BEGIN
+  RELEASE SAVEPOINT idem_handler;
+  /* An expiry that is at most slack too late stays, which spares its index a change. */
+  UPDATE {table} SET value = v, written_at = {now},
+    version = GREATEST(version + 1, {now}),
+    expires_at = IF(ttl = 0, {never},
+      IF(expires_at - {now} - ttl BETWEEN 0 AND slack, expires_at,
+        {now} + ttl))
+    WHERE record_key = k;
+  COMMIT;
 END)";
 
   sql::TableName table_;

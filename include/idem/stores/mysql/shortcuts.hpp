@@ -1,169 +1,86 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <chrono>
-#include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 #include <utility>
 
-#include <idem/stores/mysql/durable_rows.hpp>
-#include <idem/stores/mysql/row_arrays.hpp>
-#include <idem/stores/mysql/schema.hpp>
-#include <idem/stores/mysql/statement.hpp>
+#include <idem/stores/mysql/blocks.hpp>
+#include <idem/stores/mysql/short_routines.hpp>
+#include <idem/stores/sql/batch.hpp>
 
 namespace idem::detail::mysql {
 
-/// What the put routine answers: whether it wrote, the key's row, and the server's clock.
-struct Reply {
-  /// `cell(n)` gives the text of the routine's nth column.
-  template <std::invocable<std::size_t> Cell>
-  static Reply from(const Cell& cell) {
-    const auto number = [&](std::size_t n) { return parse_number<std::int64_t>(cell(n)).value_or(0); };
-    return {number(0) != 0, {{{}, std::string{cell(4)}, number(1), number(2), number(3)}}, number(5)};
-  }
+/// What a call of the put routine is for. A claim leaves its transaction open.
+enum class Aim { read, write, claim };
 
-  PutResult result() && {
-    return applied ? PutResult::applied(sql::to_version(row.version))
-                   : PutResult::conflict(row.take_entry(now));
-  }
-
-  bool applied = false;
-  sql::Row row;
-  sql::Micros now = 0;
-};
-
-/// The calls that meet no obstacle, as prepared blocks of statements, which cost MariaDB far less than the
-/// routines do. What a block cannot do is left to the routines.
+/// The cheaper ways that one connection of the store's own has for the usual calls. Each call here may
+/// decline, having changed nothing, and then the put and finish routines or plain SQL do the work.
 class Shortcuts {
  public:
-  /// Throws ServerError if the server cannot prepare blocks, as MySQL cannot.
-  Shortcuts(Wire& wire, const Schema& schema, DurableRows& durable)
-      : read_(wire, schema.fill(block(select, "COMMIT"))),
-        create_(wire, schema.fill(attempt(insert, "COMMIT"))),
-        claim_(wire, schema.fill(attempt(insert, "SAVEPOINT idem_handler"))),
-        replace_(wire, schema.fill(attempt(std::string{update} + if_unchanged, "COMMIT"))),
-        finish_(wire, schema.fill(block("RELEASE SAVEPOINT idem_handler", update, "COMMIT"))),
-        insert_rows_(wire, schema.fill("{insert} (?, ?, ?, ?, ?)")),
-        durable_(durable),
-        clock_offset_(wire.run(schema.fill("SELECT {now}")).only_row().integer(0) - own_clock()) {}
+  explicit Shortcuts(const Settings& settings) noexcept : settings_(settings) {}
 
-  /// Learns from the put routine, which flushes any live row that it shows.
-  void note(std::string_view key, const Reply& reply, bool claiming) noexcept {
-    clock_offset_ = reply.now - own_clock();
-    if (reply.applied ? !claiming : reply.row.expires_at > reply.now)
-      durable_.note(key, sql::to_version(reply.row.version));
-  }
-
-  /// The key's entry, if it has one that is known to be on disk.
-  std::optional<Entry> get(Wire& wire, std::string_view key) {
-    if (!durable_.may_have(key)) return std::nullopt;
-    std::optional<Reply> reply = run(wire, read_, key);
-    if (!reply || !durable_.has(key, sql::to_version(reply->row.version))) return std::nullopt;
-    return reply->row.take_entry(reply->now);
-  }
-
-  /// None, with nothing written, if it takes the put routine. It waits for no lock.
-  std::optional<PutResult> put(Wire& wire, const Write& write, bool claiming) {
-    if (claiming && write.expected != absent) return std::nullopt;
-    const sql::Micros guess = guess_clock();
-    const std::int64_t expected = sql::to_column(write.expected);
-    const std::int64_t version = successor(expected, guess);
-    const std::int64_t ttl = sql::to_column(write.ttl);
-    std::optional<Reply> seen =
-        write.expected == absent
-            ? run(wire, claiming ? claim_ : create_, write.key, write.key, write.value, guess, version, ttl)
-            : run(wire, replace_, write.key, write.value, version, ttl, sql::expiry_slack(write.ttl), ttl,
-                  write.key, expected, guess);
-    if (!seen) {
-      if (!claiming) durable_.note(write.key, sql::to_version(version));
-      return PutResult::applied(sql::to_version(version));
+  void prepare(Wire& wire) {
+    try {
+      if (mariadb_connection(wire.native()) != 0) {
+        blocks_.emplace(wire, settings_.schema, settings_.durable_rows);
+      } else {
+        routines_.emplace(wire, settings_.schema);
+      }
+    } catch (
+        const ServerError&) {  // NOLINT(bugprone-empty-catch): the user or a proxy may not; calls decline
     }
-    note(write.key, *seen, claiming);
-    if (seen->row.matches(write.expected, seen->now)) return std::nullopt;
-    return std::move(*seen).result();
+  }
+
+  /// Learns from a call that the put routine answered.
+  void note(std::string_view key, const Reply& reply, Aim aim) noexcept {
+    if (aim != Aim::read) last_write_applied_ = reply.applied;
+    if (blocks_) blocks_->note(key, reply, aim == Aim::claim);
+  }
+
+  std::optional<PutResult> put(Wire& wire, const Write& write, Aim aim, const sql::Patience& patience) {
+    const bool creates = write.expected == absent;
+    if (auto entry = blocks_ && creates ? blocks_->get(wire, write.key) : std::nullopt)
+      return PutResult::conflict(std::move(entry));
+    if (aim == Aim::read || !last_write_applied_ || !fits(write.key.size() + write.value.size()))
+      return std::nullopt;
+    std::optional<PutResult> result;
+    if (blocks_) result = blocks_->put(wire, write, aim == Aim::claim);
+    if (routines_ && creates && aim == Aim::claim) result = routines_->claim(wire, write, patience);
+    if (result) last_write_applied_ = static_cast<bool>(*result);
+    return result;
   }
 
   /// Replaces the `claim` of a handler that succeeded, and commits.
-  void finish(Wire& wire, const Write& write, Version claim) {
-    const std::int64_t version = successor(sql::to_column(claim), guess_clock());
-    const std::int64_t ttl = sql::to_column(write.ttl);
-    run(wire, finish_, write.value, version, ttl, sql::expiry_slack(write.ttl), ttl, write.key);
-    durable_.note(write.key, sql::to_version(version));
+  bool finish(Wire& wire, const Write& write, Version claim) {
+    if (!fits(write.key.size() + write.value.size())) return false;
+    if (blocks_) blocks_->finish(wire, write, claim);
+    if (routines_) routines_->finish(wire, write);
+    return blocks_ || routines_;
   }
 
-  /// Inserts rows in the open transaction, for a server that `takes_arrays`.
-  void insert_all(Wire& wire, std::span<const sql::NewRow> rows) {
-    RowArrays arrays{rows};
-    std::array columns = arrays.bindings();
-    insert_rows_.run_for_each(wire, rows.size(), columns);
+  /// Inserts rows in the open transaction.
+  bool insert(Wire& wire, std::span<const sql::NewRow> rows) {
+    std::size_t bytes = 0;
+    for (const sql::NewRow& row : rows) bytes += row.key.size() + row.value.size() + sql::row_overhead;
+    if (!blocks_ || !takes_arrays(wire.native()) || !fits(bytes)) return false;
+    blocks_->insert_all(wire, rows);
+    return true;
   }
 
  private:
-  /// It has the put routine's columns.
-  static constexpr std::string_view select =
-      "SELECT FALSE, version, written_at, expires_at, value, {now} FROM {table} WHERE record_key = ?";
-
-  // A block could tell a new version only in a result set, which costs much of what the block saves. So the
-  // version comes from a guess at the server's clock, which the server checks. Within a second, it is above
-  // the versions of the key's purged rows; see sql::purge_lag. Expiry takes no guess.
-  static constexpr std::string_view insert =
-      "{insert} (?, ?, IF(ABS({now} - ?) < 1000000, ?, NULL), {now}, "
-      "COALESCE({now} + NULLIF(?, 0), {never}))";
-  static constexpr std::string_view update =
-      "UPDATE {table} SET value = ?, version = ?, written_at = {now}, "
-      "expires_at = IF(expires_at - COALESCE({now} + NULLIF(?, 0), {never}) BETWEEN 0 AND ?, "
-      "expires_at, COALESCE({now} + NULLIF(?, 0), {never})) WHERE record_key = ?";
-  static constexpr const char* if_unchanged =
-      " AND version = ? AND expires_at > {now} AND ABS({now} - ?) < 1000000; "
-      "IF ROW_COUNT() = 0 THEN SIGNAL SQLSTATE '23000'; END IF";
-
-  static std::string block(const std::convertible_to<std::string_view> auto&... statements) {
-    return ("BEGIN NOT ATOMIC " + ... + fmt::format("{}; ", statements)) + "END";
+  /// A write that is too large as text is refused, whichever way it would have gone.
+  [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
+    constexpr std::size_t other_text = 1024;
+    return 2 * bytes + other_text < settings_.max_allowed_packet;
   }
 
-  /// Runs `write` and then `ending`, or has the put routine read the key. The errors that it catches leave
-  /// nothing written: a row or a lock in the way, a wrong guess, and a server or a user that may only read.
-  static std::string attempt(std::string_view write, std::string_view ending) {
-    return block(
-        "DECLARE EXIT HANDLER FOR SQLSTATE '23000', 1205, 1142, 1290, 1836 "
-        "CALL {put}(?, -1, '', 0, 1, FALSE, FALSE)",
-        "START TRANSACTION READ WRITE",
-        fmt::format("SET STATEMENT innodb_lock_wait_timeout = 0, lock_wait_timeout = 0 FOR {}", write),
-        ending);
-  }
-
-  template <class... Values>
-    requires requires(const Values&... values) { (binding(values), ...); }
-  static std::optional<Reply> run(Wire& wire, Statement& statement, const Values&... values) {
-    std::array bindings{binding(values)...};
-    const auto cells = statement.run(wire, bindings).first_row;
-    if (!cells) return std::nullopt;
-    return Reply::from([&](std::size_t n) { return cells->at(n) ? std::string_view{*cells->at(n)} : ""; });
-  }
-
-  static sql::Micros own_clock() noexcept {
-    return std::chrono::duration_cast<Duration>(sql::steady_now().time_since_epoch()).count();
-  }
-  [[nodiscard]] sql::Micros guess_clock() const noexcept { return own_clock() + clock_offset_; }
-
-  static std::int64_t successor(std::int64_t version, sql::Micros now) noexcept {
-    return std::max(std::min(version, sql::never - 1) + 1, now);
-  }
-
-  Statement read_;
-  Statement create_;
-  Statement claim_;
-  Statement replace_;
-  Statement finish_;
-  Statement insert_rows_;
-  DurableRows& durable_;
-  sql::Micros clock_offset_;
+  const Settings& settings_;
+  std::optional<Blocks> blocks_;
+  std::optional<ShortRoutines> routines_;
+  /// A shortcut that fails costs more than the put routine alone, so a run of duplicates does without.
+  bool last_write_applied_ = true;
 };
 
 }  // namespace idem::detail::mysql

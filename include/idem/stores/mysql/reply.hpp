@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <idem/stores/mysql/schema.hpp>
+#include <idem/stores/mysql/statement.hpp>
+
+namespace idem::detail::mysql {
+
+/// What the put routine answers: whether it wrote, the key's row, and the server's clock.
+struct Reply {
+  /// `cell(n)` gives the text of the routine's nth column.
+  template <std::invocable<std::size_t> Cell>
+  static Reply from(const Cell& cell) {
+    const auto number = [&](std::size_t n) { return parse_number<std::int64_t>(cell(n)).value_or(0); };
+    return {number(0) != 0, {{{}, std::string{cell(4)}, number(1), number(2), number(3)}}, number(5)};
+  }
+
+  /// Runs a statement that gives a reply or no rows.
+  template <class... Values>
+    requires requires(const Values&... values) { (binding(values), ...); }
+  static std::optional<Reply> to(Wire& wire, Statement& statement, const Values&... values) {
+    std::array bindings{binding(values)...};
+    const auto cells = statement.run(wire, bindings).first_row;
+    if (!cells) return std::nullopt;
+    return from([&](std::size_t n) { return cells->at(n) ? std::string_view{*cells->at(n)} : ""; });
+  }
+
+  PutResult result() && {
+    return applied ? PutResult::applied(sql::to_version(row.version))
+                   : PutResult::conflict(row.take_entry(now));
+  }
+
+  bool applied = false;
+  sql::Row row;
+  sql::Micros now = 0;
+};
+
+/// Follows the server's clock from reply to reply.
+///
+/// A server can tell a new version only in a result set, which is dear. So the version may come from this
+/// guess, if the server finds it right to a second. It is then above the versions of the key's purged rows;
+/// see sql::purge_lag. Expiry takes no guess.
+class ClockGuess {
+ public:
+  ClockGuess(Wire& wire, const Schema& schema) {
+    set(wire.run(schema.fill("SELECT {now}")).only_row().integer(0));
+  }
+
+  void set(sql::Micros now) noexcept { offset_ = now - own_clock(); }
+  [[nodiscard]] sql::Micros now() const noexcept { return own_clock() + offset_; }
+
+ private:
+  static sql::Micros own_clock() noexcept {
+    return std::chrono::duration_cast<Duration>(sql::steady_now().time_since_epoch()).count();
+  }
+
+  sql::Micros offset_ = 0;
+};
+
+}  // namespace idem::detail::mysql
