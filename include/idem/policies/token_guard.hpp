@@ -55,7 +55,7 @@ class TokenGuard : private detail::GuardedCalls<S, detail::Returning::anything> 
     const std::string& text = token.str();
     // Without branches, which random digits would defeat.
     unsigned digits = 0;
-    for (const char byte : text)
+    for (const char byte : std::string_view{text}.substr(0, 32))
       digits += unsigned{static_cast<unsigned char>(byte - '0') < 10} +
                 unsigned{static_cast<unsigned char>(byte - 'a') < 6};
     const bool shaped = text.size() == 32 && digits == 32;

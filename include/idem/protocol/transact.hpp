@@ -52,7 +52,8 @@ class TransactedCall {
 
   Outcome<T> run() {
     Backoff pauses{std::chrono::milliseconds{2}, std::chrono::milliseconds{100}};
-    for (int aborts = 0;; outside_.sleep_for(pauses.next())) {
+    Backoff polling = polling_backoff();
+    for (int aborts = 0;; outside_.sleep_for((aborts == 0 ? polling : pauses).next())) {
       try {
         if (auto outcome = try_once()) return std::move(*outcome);
       } catch (const StoreError& error) {
