@@ -283,7 +283,9 @@ class Holder {
     if (!ledger_.in_place() || !usual || hold_->labelled) return false;
     try {
       RecordBuffer bytes;
-      return ledger_.try_in_place(key_, propose_end(ending, bytes).write);
+      // The result is a record's last field, so it can go to the store without a copy on the way.
+      return ledger_.try_in_place(key_, propose_end({ending.state, ending.lifetime}, bytes).write,
+                                  ending.result);
     } catch (const std::bad_alloc&) {
       return false;
     }

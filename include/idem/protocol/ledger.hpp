@@ -113,7 +113,7 @@ class Ledger {
     const auto exchanger = [&](const EntryView* entry) {
       return (entry != nullptr ? step(Seen{*entry}, write) : step(Seen{}, write)) ? &write : nullptr;
     };
-    return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}); });
+    return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}, {}); });
   }
 
   /// Shows `look` what the key holds. `look` must run none of the user's code. Gives the entry, for an `edit`
@@ -129,12 +129,12 @@ class Ledger {
     return entry;
   }
 
-  /// For a store that is `in_place`: true if `write` applied. It says nothing else, so it is only a first
-  /// try.
-  bool try_in_place(const StoredKey& key, const Write& write) const noexcept {
+  /// For a store that is `in_place`: true if `write` applied, with `tail` behind its value. It says nothing
+  /// else, so it is only a first try.
+  bool try_in_place(const StoredKey& key, const Write& write, std::string_view tail) const noexcept {
     const Conditional exchanger{write};
     try {
-      return store_->exchange(key.hashed(), Exchanger{exchanger}) != absent;
+      return store_->exchange(key.hashed(), Exchanger{exchanger}, tail) != absent;
     } catch (const std::exception&) {
       return false;
     }
@@ -161,7 +161,7 @@ class Ledger {
     Landing landing{Fate::conflict};
     const Conditional exchanger{write, &landing.current};
     try {
-      landing.version = store_->exchange({write.key}, Exchanger{exchanger});
+      landing.version = store_->exchange({write.key}, Exchanger{exchanger}, {});
       if (landing.version != absent) landing.fate = Fate::applied;
     } catch (const std::exception& error) {
       report()(EventKind::store_error, write.key, error.what());

@@ -40,7 +40,7 @@ class ErasedStore {
   [[nodiscard]] virtual Duration grace() const = 0;
   [[nodiscard]] virtual bool in_place() const noexcept = 0;
   /// Does nothing unless `in_place`.
-  virtual Version exchange(const HashedKey& key, Exchanger exchanger) = 0;
+  virtual Version exchange(const HashedKey& key, Exchanger exchanger, std::string_view tail) = 0;
 };
 
 /// Runs a store call, so that a backend's own exception types reach callers as StoreError.
@@ -116,10 +116,10 @@ class StoreAdapter final : public ErasedStore {
 
   [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
 
-  IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key,
-                                [[maybe_unused]] Exchanger exchanger) override {
+  IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key, [[maybe_unused]] Exchanger exchanger,
+                                [[maybe_unused]] std::string_view tail) override {
     if constexpr (InPlaceStore<S>) {
-      return store_.exchange(key, exchanger);
+      return store_.exchange(key, exchanger, tail);
     } else {
       return absent;
     }

@@ -64,13 +64,13 @@ struct HashedKey {
 };
 
 /// A store in this process can do without the guess, the copy and the seal of a conditional write.
-/// `exchange(key, exchanger)` locks the key, asks the exchanger (perhaps more than once), and stores the body
-/// that it gives. It returns the new version, or `absent` if it was given none. If it throws, it wrote
-/// nothing.
+/// `exchange(key, exchanger, tail)` locks the key, asks the exchanger (perhaps more than once), and stores
+/// the body that it gives, followed by `tail`. It returns the new version, or `absent` if it was given none.
+/// If it throws, it wrote nothing.
 template <class S>
 concept InPlaceStore =
     Store<S> && std::is_final_v<S> && requires(S& store, const HashedKey& key, Exchanger exchanger) {
-      { store.exchange(key, exchanger) } -> std::same_as<Version>;
+      { store.exchange(key, exchanger, key.text) } -> std::same_as<Version>;
     };
 
 }  // namespace idem::detail

@@ -61,8 +61,9 @@ class MemoryStore final {
   }
 
   /// For the protocol; see InPlaceStore.
-  [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger) const {
-    return change(key, true, exchanger);
+  [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,
+                                 std::string_view tail) const {
+    return change(key, true, exchanger, tail);
   }
 
   void scan(std::string_view prefix, const ScanVisitor& visit) const {
@@ -133,12 +134,13 @@ class MemoryStore final {
   }
 
   template <std::invocable<const detail::EntryView*> Decide>
-  Version change(const detail::HashedKey& key, bool bare, const Decide& decide) const {
+  Version change(const detail::HashedKey& key, bool bare, const Decide& decide,
+                 std::string_view tail = {}) const {
     if (key.hash == 0) key.hash = hash_of(key.text);
     const std::uint64_t hash = key.hash;
     Version written;
     for (std::size_t tries = 0;
-         !shard_of(hash).exchange(static_cast<std::uint32_t>(hash), key.text, decide, bare, written);
+         !shard_of(hash).exchange(static_cast<std::uint32_t>(hash), key.text, decide, tail, bare, written);
          ++tries) {
       reclaim(hash, tries);
     }

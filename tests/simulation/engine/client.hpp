@@ -195,7 +195,8 @@ class InPlaceClient final : public Client {
  public:
   explicit InPlaceClient(const Client& client) : Client(client) {}
 
-  [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger) const {
+  [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,
+                                 std::string_view tail) const {
     Request request = prepare({.key = key.text});
     Call& caller = *request.caller;
     Row& row = *request.message.row;
@@ -210,7 +211,7 @@ class InPlaceClient final : public Client {
     Version version;
     if (const Write* const write = exchanger(entry ? &view : nullptr)) {
       world_->reach<"store: written in place">();
-      const std::string bytes = detail::sealed(write->value);
+      const std::string bytes = detail::sealed(std::string{write->value}.append(tail));
       version = server_->put(prepare({key.text, view.version, bytes, write->ttl}).message);
       caller.seen.push_back(row.subject->facts());
     }

@@ -36,9 +36,11 @@ class alignas(64) Shard {
  public:
   explicit Shard(Commons& commons) : table_(commons.budget, commons.pool), commons_(commons) {}
 
-  /// Shows `decide` the key's entry and makes the write that it gives, if any. False if there is no room.
+  /// Shows `decide` the key's entry and makes the write that it gives, if any, with `tail` behind its value.
+  /// False if there is no room.
   template <std::invocable<const EntryView*> Decide>
-  bool exchange(std::uint32_t hash, std::string_view key, const Decide& decide, bool bare, Version& written) {
+  bool exchange(std::uint32_t hash, std::string_view key, const Decide& decide, std::string_view tail,
+                bool bare, Version& written) {
     std::unique_lock lock{lock_};
     const Index::Position at = table_.find(hash, key);
     const Duration now = commons_.now();
@@ -53,15 +55,16 @@ class alignas(64) Shard {
     if (write->ttl <= Duration::zero()) {
       table_.erase(at);
     } else {
+      const std::size_t size = write->value.size() + tail.size();
       const Node header{Version{last_version_},
                         now,
                         plus(now, write->ttl),
                         hash,
-                        static_cast<std::uint32_t>(write->value.size()),
+                        static_cast<std::uint32_t>(size),
                         static_cast<std::uint16_t>(key.size()),
                         bare};
-      const bool fits = header.value_size == write->value.size() && header.key_size == key.size();
-      if (!fits || !table_.put(at, header, key, write->value, !live)) return false;
+      const bool fits = header.value_size == size && header.key_size == key.size();
+      if (!fits || !table_.put(at, header, key, write->value, tail, !live)) return false;
     }
     written = Version{last_version_};
     if (waiters_ != 0) [[unlikely]] {

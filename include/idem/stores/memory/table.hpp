@@ -32,7 +32,7 @@ class Table {
 
   /// Adds or replaces an entry. False, with no live entry changed, if the budget has no room.
   bool put(const Index::Position& at, const Node& header, std::string_view key, std::string_view value,
-           bool is_new) {
+           std::string_view tail, bool is_new) {
     if (at.node == nullptr && count_ >= index_.size() * most_per_bucket && !make_room(header.written))
         [[unlikely]]
       return false;
@@ -42,7 +42,7 @@ class Table {
       return false;
     Node& node = *new (pool_.exchange(at.node, before, after)) Node{header};
     account_.book(before, after);
-    copy_bytes(copy_bytes(node.bytes(), key), value);
+    copy_bytes(copy_bytes(copy_bytes(node.bytes(), key), value), tail);
     if (at.node != nullptr) {
       index_.replace(at, node);
     } else {
