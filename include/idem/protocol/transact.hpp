@@ -105,6 +105,10 @@ class TransactedCall {
     }
     if (bid.worth_waiting() && outside_.now() < deadline_) return std::nullopt;
     if (!unconfirmed_ || bid.rival() != unconfirmed_->owner) return bid.refusal<T>();
+    if (const Status status = bid.verdict().status;
+        status == Status::in_progress || status == Status::in_doubt) {
+      throw OutcomeUnknown("idem: the handler ended the transaction itself, so its result is not recorded");
+    }
     inside.report()(Status::executed, stored);
     return Outcome<T>{{Status::executed, bid.verdict().recorded, bid.verdict().attempt},
                       std::move(unconfirmed_->value)};

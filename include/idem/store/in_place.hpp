@@ -65,8 +65,8 @@ struct HashedKey {
 
 /// A store in this process can do without the guess, the copy and the seal of a conditional write.
 /// `exchange(key, exchanger, tail)` locks the key, asks the exchanger (perhaps more than once), and stores
-/// the body that it gives, followed by `tail`. It returns the new version, or `absent` if it was given none.
-/// If it throws, it wrote nothing.
+/// the body that it gives, followed by `tail`. Neither may view the entry. It returns the new version, or
+/// `absent` if it was given none. If it throws, it wrote nothing.
 template <class S>
 concept InPlaceStore =
     Store<S> && std::is_final_v<S> && requires(S& store, const HashedKey& key, Exchanger exchanger) {

@@ -1,8 +1,10 @@
 #include <chrono>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <idem/testing/conformance.hpp>
 
@@ -143,6 +145,26 @@ TEST_CASE("threads replace and erase each other's entries") {
     return static_cast<bool>(store.put_if(key, entry.version, "", 0s));
   });
   CHECK(store.usage().records == 0);
+}
+
+TEST_CASE("the gaps that one thread leaves in the pool serve the next") {
+  using detail::memory::Pages;
+  constexpr std::size_t bytes = 200;
+  detail::memory::Pool pool;
+  std::vector<void*> kept;
+  for (int turn = 0; turn < 10; ++turn) {
+    std::thread{[&] {
+      std::vector<void*> burst(4000);
+      for (void*& piece : burst) piece = pool.exchange(nullptr, 0, bytes);
+      for (std::size_t i = 0; i < burst.size(); ++i)
+        i % 20 == 0 ? kept.push_back(burst[i]) : pool.free(burst[i], bytes);
+    }}.join();
+  }
+  std::set<const Pages::Page*> pages;
+  for (void* const piece : kept) pages.insert(&Pages::Page::holding(piece));
+  // At most 5,800 pieces were in use at once, and a page holds 20.
+  CHECK(pages.size() <= 5800 / 20 + 10);
+  for (void* const piece : kept) pool.free(piece, bytes);
 }
 
 TEST_CASE("a full MemoryStore refuses only for live entries, and loses none", "[P6]") {

@@ -99,6 +99,24 @@ TEST_CASE("a duplicate of an open transaction waits a bounded time, and replays 
   CHECK(shop.balance() == 80);
 }
 
+TEST_CASE("a duplicate's wait is bounded where even reads take locks", "[.mysql]") {
+  SqlOptions options = impatient();
+  options.on_connect = "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE";
+  Shop shop{options};
+  if (GENERATE(false, true))
+    CHECK_THROWS_AS(shop.transact("k", [](Session&) -> int { throw Failure{"declined"}; }), Failure);
+  OpenTransaction first{shop, "k"};
+  CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
+}
+
+TEST_CASE("a claim's wait for the whole table is bounded too", "[.postgres]") {
+  Shop shop{impatient()};
+  REQUIRE(shop.transact("uses-up-the-first-purge", shop.debiting()).recorded());
+  shop.app.begin();
+  shop.app.run(fmt::format("LOCK TABLE {} IN SHARE MODE", shop.table()));
+  CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
+}
+
 TEST_CASE("a plain write behind an open transaction throws KeyBusy") {
   Shop shop{impatient()};
   shop.app.begin();

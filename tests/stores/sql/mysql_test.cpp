@@ -163,6 +163,41 @@ TEST_CASE("a user who may not create the short routines does without them", "[.m
   CHECK(routines() == (mysql().is_mariadb() ? 0 : 2));
 }
 
+TEST_CASE("transact goes on when a short routine is dropped, and while a backup keeps it from being made",
+          "[.mysql]") {
+  Shop shop{{.timeout = 5s}};
+  const std::string routine = GENERATE("_claim_v1", "_commit_v1");
+  shop.app.run(fmt::format("DROP PROCEDURE IF EXISTS {}{}", shop.table(), routine));
+  CHECK(shop.transact("on an old connection", shop.debiting()).value() == 90);
+
+  admin(mysql().is_mariadb() ? "DO 0" : "GRANT BACKUP_ADMIN ON *.* TO app");
+  Session backup;
+  if (!mysql().is_mariadb()) backup.run("LOCK INSTANCE FOR BACKUP");
+  const SqlStore fresh{{.table = shop.table(), .timeout = 5s}};
+  CHECK(fresh.transact("on a new one", shop.debiting()).value() == 80);
+}
+
+TEST_CASE("an empty value stays one where MariaDB takes empty strings for NULL", "[.mysql]") {
+  const AnyStore store = SqlStore{{.on_connect = "/*M! SET sql_mode = 'EMPTY_STRING_IS_NULL' */"}}.any();
+  const Version first = store.put_if("k", absent, "v", 1h).version;
+  CHECK(store.put_if("k", first, "", 1h));
+  const std::vector<Write> writes{{"a", absent, "", 1h}, {"b", absent, "v", 1h}};
+  CHECK(store.put_many(writes).at(0).result);
+  CHECK(store.get("a").value().value.empty());
+}
+
+TEST_CASE("a handler that commits by locking tables leaves its key claimed", "[.mysql]") {
+  Shop shop;
+  const auto locking = [&](Session& session) {
+    const int balance = shop.debit(session);
+    session.run(fmt::format("LOCK TABLES {} READ", shop.accounts));
+    return balance;
+  };
+  CHECK_THROWS_AS(shop.transact("k", locking), OutcomeUnknown);
+  CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
+  CHECK(shop.balance() == 90);
+}
+
 TEST_CASE("a handler has its session's lock wait, whatever its claim met", "[.mysql]") {
   const Shop shop{{.max_connections = 1, .on_connect = "SET innodb_lock_wait_timeout = 7"}};
   const auto seconds = [](Session& session) {

@@ -40,6 +40,12 @@ TEST_CASE("a store accepts the table that its DDL made") {
   CHECK(migration.run("SELECT record_key FROM " + table) == "order:7");
 }
 
+TEST_CASE("a table that was dropped is created again by the next store") {
+  const std::string table = Shop{}.table();
+  Session{}.run("DROP TABLE " + table);
+  CHECK(SqlStore{{.table = table}}.any().put_if("k", absent, "v", 1h));
+}
+
 TEST_CASE("a foreign table, or one in a newer schema, is refused") {
   const std::string table = new_table_name();
   std::vector<std::string> statements = ddl_for(table);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,6 +32,8 @@ class Slab {
    public:
     [[nodiscard]] Slab* first() const noexcept { return first_; }
 
+    [[nodiscard]] bool has_several() const noexcept { return first_ != nullptr && first_->next_ != nullptr; }
+
     void add(Slab& slab) noexcept {
       slab.previous_ = nullptr;
       slab.next_ = first_;
@@ -54,7 +57,7 @@ class Slab {
     bool give(Slab& slab, void* piece) noexcept {
       slab.returned_ = new (piece) Returned{slab.returned_};
       if (slab.taken_-- == slab.capacity_) add(slab);
-      if (slab.taken_ != 0 || (slab.previous_ == nullptr && slab.next_ == nullptr)) return false;
+      if (slab.taken_ != 0 || !has_several()) return false;
       remove(slab);
       return true;
     }
@@ -188,8 +191,13 @@ class Pool {
       piece = ::operator new(bytes);
     } else {
       const std::size_t own = own_stall();
-      const std::lock_guard lock{stalls_[own].lock};
-      piece = take(own, bytes);
+      std::unique_lock lock{stalls_[own].lock};
+      if (list_of(own, bytes).first() == nullptr && lenders_of(bytes) != 0) [[unlikely]] {
+        lock.unlock();
+        piece = borrow(bytes);
+        lock.lock();
+      }
+      if (piece == nullptr) piece = take(own, bytes);
       // A result usually replaces a claim of the same thread, and then one lock serves both.
       if (old != nullptr && old_bytes <= largest && Page::holding(old).stall == own)
         give(std::exchange(old, nullptr), old_bytes);
@@ -223,10 +231,28 @@ class Pool {
     return number % stall_count;
   }
 
+  Slab::List& list_of(std::size_t stall, std::size_t bytes) noexcept {
+    return stalls_[stall].lists[bytes / granule];
+  }
+
+  /// A bit for each stall that may have such pieces to spare.
+  std::atomic<std::uint32_t>& lenders_of(std::size_t bytes) noexcept { return lenders_[bytes / granule]; }
+
+  /// Without this, the gaps that a thread leaves behind would serve no other.
+  IDEM_APART void* borrow(std::size_t bytes) noexcept {
+    while (const std::uint32_t lenders = lenders_of(bytes)) {
+      const auto stall = static_cast<std::size_t>(std::countr_zero(lenders));
+      const std::lock_guard lock{stalls_[stall].lock};
+      if (list_of(stall, bytes).has_several()) return list_of(stall, bytes).take();
+      lenders_of(bytes) &= ~(std::uint32_t{1} << stall);
+    }
+    return nullptr;
+  }
+
   // These two need the stall's lock.
 
   void* take(std::size_t stall, std::size_t bytes) {
-    Slab::List& list = stalls_[stall].lists[bytes / granule];
+    Slab::List& list = list_of(stall, bytes);
     if (list.first() == nullptr) [[unlikely]]
       list.add(pages_.take(bytes, stall));
     return list.take();
@@ -234,12 +260,16 @@ class Pool {
 
   void give(void* piece, std::size_t bytes) noexcept {
     Page& page = Page::holding(piece);
-    if (stalls_[page.stall].lists[bytes / granule].give(page, piece)) [[unlikely]]
-      pages_.give(page);
+    Slab::List& list = list_of(page.stall, bytes);
+    if (list.give(page, piece)) [[unlikely]]
+      return pages_.give(page);
+    const std::uint32_t bit = std::uint32_t{1} << page.stall;
+    if (list.has_several() && (lenders_of(bytes) & bit) == 0) lenders_of(bytes) |= bit;
   }
 
   Pages pages_;
   std::array<Stall, stall_count> stalls_;
+  std::array<std::atomic<std::uint32_t>, largest / granule + 1> lenders_{};
 };
 
 }  // namespace idem::detail::memory

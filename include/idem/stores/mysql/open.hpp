@@ -32,6 +32,7 @@ struct Settings {
   /// As the newest connection found it.
   mutable std::atomic<std::size_t> max_allowed_packet{0};
   mutable DurableRows durable_rows;
+  mutable std::atomic<bool> tried_short_routines{false};
 };
 
 struct Close {
@@ -105,11 +106,9 @@ inline void create(Wire& wire, const std::string& statement) {
   }
 }
 
-/// Does nothing if the routine exists.
-inline void create_routine(Wire& wire, const Schema& schema, Routine routine) {
+inline bool has_routine(Wire& wire, const Schema& schema, Routine routine) {
   const std::string named = is_named("routine", schema.table(), Schema::suffix(routine));
-  if (!wire.run("SELECT 1 FROM information_schema.routines WHERE " + named).next())
-    create(wire, schema.ddl().at(1 + static_cast<std::size_t>(routine)));
+  return wire.run("SELECT 1 FROM information_schema.routines WHERE " + named).next();
 }
 
 /// Creates what is missing. Throws if the table is not this library's.
@@ -119,14 +118,15 @@ inline void create_table(Wire& wire, const Schema& schema) {
       "SELECT table_comment, engine FROM information_schema.tables WHERE " + is_named("table", table);
   Result found = wire.run(describe);
   if (!found.next()) {
-    create(wire, schema.ddl().front());
+    create(wire, schema.table_ddl());
     found = wire.run(describe).only_row();
   }
   table.check_mark(found.bytes(0));
   if (found.bytes(1) != "InnoDB")
     throw StoreError(fmt::format("idem: MySQL: table {} must use InnoDB", table.full()), Applied::no);
-  create_routine(wire, schema, Routine::put);
-  create_routine(wire, schema, Routine::finish);
+  for (const Routine routine : {Routine::put, Routine::finish}) {
+    if (!has_routine(wire, schema, routine)) create(wire, schema.ddl(routine));
+  }
 }
 
 /// Readies a new connection.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
@@ -23,14 +22,11 @@ struct Reply {
     return {number(0) != 0, {{{}, std::string{cell(4)}, number(1), number(2), number(3)}}, number(5)};
   }
 
-  /// Runs a statement that gives a reply or no rows.
-  template <class... Values>
-    requires requires(const Values&... values) { (binding(values), ...); }
-  static std::optional<Reply> to(Wire& wire, Statement& statement, const Values&... values) {
-    std::array bindings{binding(values)...};
-    const auto cells = statement.run(wire, bindings).first_row;
-    if (!cells) return std::nullopt;
-    return from([&](std::size_t n) { return cells->at(n) ? std::string_view{*cells->at(n)} : ""; });
+  /// None if the statement gave no rows.
+  static std::optional<Reply> of(const sql::Answer& answer) {
+    if (!answer.first_row) return std::nullopt;
+    const SqlRow::Cells& cells = *answer.first_row;
+    return from([&](std::size_t n) { return cells.at(n) ? std::string_view{*cells.at(n)} : ""; });
   }
 
   PutResult result() && {
@@ -46,8 +42,7 @@ struct Reply {
 /// Follows the server's clock from reply to reply.
 ///
 /// A server can tell a new version only in a result set, which is dear. So the version may come from this
-/// guess, if the server finds it right to a second. It is then above the versions of the key's purged rows;
-/// see sql::purge_lag. Expiry takes no guess.
+/// guess, if the server finds it within `guess_tolerance`. Expiry takes no guess.
 class ClockGuess {
  public:
   ClockGuess(Wire& wire, const Schema& schema) {

@@ -40,7 +40,7 @@ class RowArrays {
  private:
   struct Bytes {
     void add(std::string_view bytes) {
-      starts.push_back(bytes.empty() ? "" : bytes.data());
+      starts.push_back(bytes.data());
       lengths.push_back(static_cast<unsigned long>(bytes.size()));
     }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@
 #include <idem/stores/sql/schema.hpp>
 
 namespace idem::detail::mysql {
+
+/// How far a version may be from the server's clock. It is then still above those of the key's purged rows.
+inline constexpr Duration guess_tolerance = std::chrono::seconds{1};
+static_assert(2 * guess_tolerance < sql::purge_lag);
 
 /// A table's routines. Only the first two are needed; see ShortRoutines for the others.
 enum class Routine { put, finish, claim, commit };
@@ -32,7 +37,7 @@ class Schema {
   /// With `drop_scratch_row`, a write that leaves nothing but makes its commit flush the log.
   [[nodiscard]] std::string add_scratch_row() const {
     return fmt::format(
-        "INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ({}, '', 0, 0, 0)",
+        "INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ({}, X'', 0, 0, 0)",
         table_.full(), scratch_key);
   }
   [[nodiscard]] std::string drop_scratch_row() const {
@@ -52,15 +57,18 @@ class Schema {
         fmt::arg("insert",
                  fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ",
                              table_.full())),
-        fmt::arg("key_bytes", max_store_key_bytes),
+        fmt::arg("tolerance", guess_tolerance.count()), fmt::arg("key_bytes", max_store_key_bytes),
         // NOW() follows the session's time zone, and repeats an hour in autumn.
         fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
   }
 
-  /// The table, and then each Routine.
+  [[nodiscard]] std::string table_ddl() const { return fill(create_table); }
+  [[nodiscard]] std::string ddl(Routine routine) const {
+    return fill(std::array{put_routine, finish_routine, claim_routine, commit_routine}.at(
+        static_cast<std::size_t>(routine)));
+  }
   [[nodiscard]] std::vector<std::string> ddl() const {
-    return {fill(create_table), fill(put_routine), fill(finish_routine), fill(claim_routine),
-            fill(commit_routine)};
+    return {table_ddl(), ddl(Routine::put), ddl(Routine::finish), ddl(Routine::claim), ddl(Routine::commit)};
   }
 
  private:
@@ -117,7 +125,7 @@ BEGIN
       /* An upsert locks the key and no gap. A joined connection may count a row that it only found, so its
          new row starts out expired and is judged below. */
       INSERT INTO {table} (record_key, value, version, written_at, expires_at)
-        VALUES (k, IF(joined, '', v), clock, clock, IF(joined, 0, IF(ttl = 0, {never}, clock + ttl)))
+        VALUES (k, IF(joined, X'', v), clock, clock, IF(joined, 0, IF(ttl = 0, {never}, clock + ttl)))
         ON DUPLICATE KEY UPDATE version = version;
       SET applied = ROW_COUNT() = 1 AND NOT joined, its_version = clock;
       /* After a wait for a rival that rolled back, the row is stamped again. */
@@ -178,18 +186,20 @@ BEGIN
     SET SESSION innodb_lock_wait_timeout = usual_wait;
     RESIGNAL;
   END;
-  SELECT COUNT(*) = 0 AND ABS({now} - guess) < 1000000
+  /* Under SERIALIZABLE, the read waits for locks too. */
+  SET SESSION innodb_lock_wait_timeout = wait_s;
+  SELECT COUNT(*) = 0 AND ABS({now} - guess) < {tolerance}
     INTO is_new FROM {table} WHERE record_key = k;
   IF is_new THEN
-    SET SESSION innodb_lock_wait_timeout = wait_s;
     START TRANSACTION READ WRITE;
     /* The row is stamped before any wait for a rival, and must live no shorter for that. */
     INSERT INTO {table} (record_key, value, version, written_at, expires_at)
       VALUES (k, v, guess, {now},
         IF(ttl = 0, {never}, written_at + ttl + wait_s * 1000000))
       ON DUPLICATE KEY UPDATE version = version;
-    SET is_new = ROW_COUNT() = 1, SESSION innodb_lock_wait_timeout = usual_wait;
+    SET is_new = ROW_COUNT() = 1;
   END IF;
+  SET SESSION innodb_lock_wait_timeout = usual_wait;
   IF is_new THEN SAVEPOINT idem_handler; ELSE CALL {put}(k, 0, v, ttl, wait_s, FALSE, TRUE); END IF;
 END)";
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 
 #include <idem/stores/mysql/open.hpp>
@@ -11,22 +12,32 @@
 
 namespace idem::detail::mysql {
 
-/// A transaction's usual two writes, on a server that has no Blocks. These routines have few statements, and
-/// that is what a routine costs.
+/// A transaction's usual two writes, on MySQL. These routines have few statements, and statements are what a
+/// routine costs.
 class ShortRoutines {
  public:
-  /// Throws ServerError if they are missing and the user may not create them.
+  /// Whether they exist. A store tries once to create them.
+  static bool provide(Wire& wire, const Settings& settings) {
+    const bool first = !settings.tried_short_routines.exchange(true);
+    for (const Routine routine : {Routine::claim, Routine::commit}) {
+      if (has_routine(wire, settings.schema, routine)) continue;
+      if (!first || !try_to_create(wire, settings.schema.ddl(routine))) return false;
+    }
+    return true;
+  }
+
   ShortRoutines(Wire& wire, const Schema& schema)
-      : claim_(call(wire, schema, Routine::claim, "CALL {claim}(?, ?, ?, ?, ?)")),
-        commit_(call(wire, schema, Routine::commit, "CALL {commit}(?, ?, ?, ?)")),
+      : claim_(wire, schema.fill("CALL {claim}(?, ?, ?, ?, ?)")),
+        commit_(wire, schema.fill("CALL {commit}(?, ?, ?, ?)")),
         clock_(wire, schema) {}
 
   /// For a write that expects no entry.
   PutResult claim(Wire& wire, const Write& write, const sql::Patience& patience) {
+    const sql::Micros ttl = sql::to_column(write.ttl);
     const sql::Micros guess = clock_.now();
     const std::int64_t wait = patience.lock_wait_in<std::chrono::seconds>();
-    std::optional<Reply> reply =
-        Reply::to(wire, claim_, write.key, write.value, sql::to_column(write.ttl), guess, wait);
+    std::array values{binding(write.key), binding(write.value), binding(ttl), binding(guess), binding(wait)};
+    std::optional<Reply> reply = Reply::of(claim_.run(wire, values));
     if (!reply) return PutResult::applied(sql::to_version(guess));
     clock_.set(reply->now);
     return std::move(*reply).result();
@@ -34,13 +45,20 @@ class ShortRoutines {
 
   /// Replaces the claim of a handler that succeeded, and commits.
   void finish(Wire& wire, const Write& write) {
-    Reply::to(wire, commit_, write.key, write.value, sql::to_column(write.ttl), sql::expiry_slack(write.ttl));
+    const sql::Micros ttl = sql::to_column(write.ttl);
+    const sql::Micros slack = sql::expiry_slack(write.ttl);
+    std::array values{binding(write.key), binding(write.value), binding(ttl), binding(slack)};
+    commit_.run(wire, values);
   }
 
  private:
-  static Statement call(Wire& wire, const Schema& schema, Routine routine, std::string_view text) {
-    create_routine(wire, schema, routine);
-    return {wire, schema.fill(text)};
+  /// A backup's lock would hold it up for as long as the backup lasts.
+  static bool try_to_create(Wire& wire, const std::string& statement) {
+    const std::int64_t usual = wire.run("SELECT @@SESSION.lock_wait_timeout").only_row().integer(0);
+    wire.run("SET SESSION lock_wait_timeout = 1");
+    const bool created = sql::attempt([&] { create(wire, statement); });
+    wire.run(fmt::format("SET SESSION lock_wait_timeout = {}", usual));
+    return created;
   }
 
   Statement claim_;

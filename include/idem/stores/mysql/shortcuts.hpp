@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
 
-#include <idem/stores/mysql/blocks.hpp>
+#include <idem/stores/mysql/mariadb_calls.hpp>
 #include <idem/stores/mysql/short_routines.hpp>
 #include <idem/stores/sql/batch.hpp>
 
@@ -24,52 +26,71 @@ class Shortcuts {
   void prepare(Wire& wire) {
     try {
       if (mariadb_connection(wire.native()) != 0) {
-        blocks_.emplace(wire, settings_.schema, settings_.durable_rows);
-      } else {
-        routines_.emplace(wire, settings_.schema);
+        mariadb_.emplace(wire, settings_.schema, settings_.durable_rows);
+      } else if (ShortRoutines::provide(wire, settings_)) {
+        mysql_.emplace(wire, settings_.schema);
       }
-    } catch (
-        const ServerError&) {  // NOLINT(bugprone-empty-catch): the user or a proxy may not; calls decline
+    } catch (const ServerError&) {  // NOLINT(bugprone-empty-catch): every call will decline
     }
   }
 
   /// Learns from a call that the put routine answered.
   void note(std::string_view key, const Reply& reply, Aim aim) noexcept {
     if (aim != Aim::read) last_write_applied_ = reply.applied;
-    if (blocks_) blocks_->note(key, reply, aim == Aim::claim);
+    if (mariadb_) mariadb_->note(key, reply, aim == Aim::claim);
   }
 
   std::optional<PutResult> put(Wire& wire, const Write& write, Aim aim, const sql::Patience& patience) {
     const bool creates = write.expected == absent;
-    if (auto entry = blocks_ && creates ? blocks_->get(wire, write.key) : std::nullopt)
+    if (auto entry = mariadb_ && creates ? mariadb_->get(wire, write.key) : std::nullopt)
       return PutResult::conflict(std::move(entry));
-    if (aim == Aim::read || !last_write_applied_ || !fits(write.key.size() + write.value.size()))
-      return std::nullopt;
+    if (aim == Aim::read || !last_write_applied_ || !can_bind(write)) return std::nullopt;
     std::optional<PutResult> result;
-    if (blocks_) result = blocks_->put(wire, write, aim == Aim::claim);
-    if (routines_ && creates && aim == Aim::claim) result = routines_->claim(wire, write, patience);
+    if (mariadb_) result = mariadb_->put(wire, write, aim == Aim::claim, patience);
+    if (mysql_ && creates && aim == Aim::claim)
+      unless_gone([&] { result = mysql_->claim(wire, write, patience); });
     if (result) last_write_applied_ = static_cast<bool>(*result);
     return result;
   }
 
   /// Replaces the `claim` of a handler that succeeded, and commits.
   bool finish(Wire& wire, const Write& write, Version claim) {
-    if (!fits(write.key.size() + write.value.size())) return false;
-    if (blocks_) blocks_->finish(wire, write, claim);
-    if (routines_) routines_->finish(wire, write);
-    return blocks_ || routines_;
+    if (!can_bind(write)) return false;
+    if (mariadb_) return unless_gone([&] { mariadb_->finish(wire, write, claim); });
+    return mysql_ && unless_gone([&] { mysql_->finish(wire, write); });
   }
 
   /// Inserts rows in the open transaction.
   bool insert(Wire& wire, std::span<const sql::NewRow> rows) {
+    if (!mariadb_ || !takes_arrays(wire.native())) return false;
     std::size_t bytes = 0;
     for (const sql::NewRow& row : rows) bytes += row.key.size() + row.value.size() + sql::row_overhead;
-    if (!blocks_ || !takes_arrays(wire.native()) || !fits(bytes)) return false;
-    blocks_->insert_all(wire, rows);
+    if (!fits(bytes) || !std::ranges::all_of(rows, [&](const sql::NewRow& row) { return can_bind(row); }))
+      return false;
+    mariadb_->insert_all(wire, rows);
     return true;
   }
 
  private:
+  /// False if `call` missed its routine, or the handler's savepoint.
+  template <std::invocable Call>
+  static bool unless_gone(const Call& call) {
+    try {
+      call();
+      return true;
+    } catch (const ServerError& error) {
+      if (error.code() != ER_SP_DOES_NOT_EXIST) throw;
+      return false;
+    }
+  }
+
+  /// The SQL mode EMPTY_STRING_IS_NULL applies to bound bytes too.
+  template <class Row>
+    requires std::same_as<Row, Write> || std::same_as<Row, sql::NewRow>
+  [[nodiscard]] bool can_bind(const Row& row) const noexcept {
+    return !row.key.empty() && !row.value.empty() && fits(row.key.size() + row.value.size());
+  }
+
   /// A write that is too large as text is refused, whichever way it would have gone.
   [[nodiscard]] bool fits(std::size_t bytes) const noexcept {
     constexpr std::size_t other_text = 1024;
@@ -77,8 +98,8 @@ class Shortcuts {
   }
 
   const Settings& settings_;
-  std::optional<Blocks> blocks_;
-  std::optional<ShortRoutines> routines_;
+  std::optional<MariadbCalls> mariadb_;
+  std::optional<ShortRoutines> mysql_;
   /// A shortcut that fails costs more than the put routine alone, so a run of duplicates does without.
   bool last_write_applied_ = true;
 };

@@ -42,9 +42,9 @@ class Connection {
       create_table(wire, settings.schema);
       prepared_ = is_direct(wire, native_);
       if (prepared_) {
-        scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.claim_new.c_str(),
-                                         "SAVEPOINT idem_handler", "RELEASE idem_handler",
-                                         settings.finish.c_str()});
+        scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.limit_lock_wait.c_str(),
+                                         settings.claim_new.c_str(), "SAVEPOINT idem_handler",
+                                         "RELEASE idem_handler", settings.finish.c_str()});
       }
     } catch (const sql::ConnectionLost& error) {
       throw StoreError(error.what(), Applied::no);
@@ -211,11 +211,13 @@ class Connection {
   /// A key that has a row costs it a second round trip.
   PutResult claim_as_new(const Write& write) {
     // The row is stamped before any wait for a rival, and must live no shorter for that.
-    const Query insert{
-        settings_.claim_new.c_str(),
-        {Parameter::binary(write.key), value_of(write),
-         Parameter::number(sql::to_column(plus(write.ttl, patience_.lock_wait))), lock_wait()}};
-    const Result inserted = scope_.run({scope_.open(), insert, {"SAVEPOINT idem_handler"}});
+    const Query insert{settings_.claim_new.c_str(),
+                       {Parameter::binary(write.key), value_of(write),
+                        Parameter::number(sql::to_column(plus(write.ttl, patience_.lock_wait)))}};
+    const Result inserted = scope_.run({scope_.open(),
+                                        {settings_.limit_lock_wait.c_str(), {lock_wait()}},
+                                        insert,
+                                        {"SAVEPOINT idem_handler"}});
     if (inserted.rows() != 0) return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
     return answer(scope_.run({{"ROLLBACK AND CHAIN"}, call(write), {"SAVEPOINT idem_handler"}}));
   }

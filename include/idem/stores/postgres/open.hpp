@@ -42,13 +42,16 @@ struct Settings {
   std::string on_connect;
   Schema schema;
   std::string put = schema.fill("SELECT * FROM {put}($1, $2, $3, $4, $5)");
-  /// Claims a key that has no row, for less than the function costs. If it gives no row, it leaves the lock
-  /// timeout changed.
+  /// These two claim a key that has no row, for less than the function costs. They are apart because a
+  /// statement waits for its table's lock before it runs. Without a new row, the lock timeout stays changed.
+  std::string limit_lock_wait =
+      "SELECT WHERE set_config('idem.usual_lock_timeout', current_setting('lock_timeout'), true) "
+      "|| set_config('lock_timeout', $1, true) = ''";
   std::string claim_new = schema.fill(
-      "WITH call AS (SELECT current_setting('lock_timeout') AS usual, set_config('lock_timeout', $4, true), "
-      "{now} AS clock) INSERT INTO {table} (record_key, value, version, written_at, expires_at) "
-      "SELECT $1, $2, clock, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END FROM call "
-      "ON CONFLICT DO NOTHING RETURNING version, set_config('lock_timeout', (SELECT usual FROM call), true)");
+      "INSERT INTO {table} (record_key, value, version, written_at, expires_at) "
+      "SELECT $1, $2, clock, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END "
+      "FROM (SELECT {now} AS clock) AS stamp ON CONFLICT DO NOTHING "
+      "RETURNING version, set_config('lock_timeout', current_setting('idem.usual_lock_timeout'), true)");
   /// Replaces a claim, whose row is locked. With its expiry unchanged, the row needs no new index entries. A
   /// plain UPDATE that was planned on a small table would go on scanning it as it grew. If the claim is gone,
   /// the cast fails, so that the COMMIT behind it does not run.
@@ -88,10 +91,13 @@ inline std::vector<std::string> missing_ddl(Wire& wire, const Schema& schema) {
   const Result found =
       wire.run({{"SELECT to_regclass($1), obj_description(to_regclass($1), 'pg_class'), to_regproc($2)",
                  {Parameter::text(schema.table().full()), Parameter::text(schema.function())}}});
-  if (found.is_null(0, 0)) return schema.ddl();
-  schema.table().check_mark(found.bytes(0, 1));
-  if (found.is_null(0, 2)) return {schema.ddl().back()};
-  return {};
+  const bool has_table = !found.is_null(0, 0);
+  if (has_table) schema.table().check_mark(found.bytes(0, 1));
+  std::vector<std::string> missing = schema.ddl();
+  if (has_table) missing.erase(missing.begin(), missing.end() - 1);
+  // The function outlives a table that is dropped.
+  if (!found.is_null(0, 2)) missing.pop_back();
+  return missing;
 }
 
 inline void create_table(Wire& wire, const Schema& schema) {

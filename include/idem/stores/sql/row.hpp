@@ -75,9 +75,13 @@ struct Page {
 /// A row to write.
 using NewRow = BasicRow<std::string_view>;
 
+constexpr std::int64_t next_version(std::int64_t previous, Micros now) noexcept {
+  return std::max(std::min(previous, never - 1) + 1, now);
+}
+
 /// What `write` makes of a row whose version is `previous`.
 inline NewRow successor(std::int64_t previous, const Write& write, Micros now) noexcept {
-  return {write.key, write.value, std::max(previous + 1, now), now, plus(Duration{now}, write.ttl).count()};
+  return {write.key, write.value, next_version(previous, now), now, plus(Duration{now}, write.ttl).count()};
 }
 
 /// A row that is rewritten may keep an expiry that is this much too late. A result then replaces its claim
