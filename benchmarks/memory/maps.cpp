@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,6 +62,16 @@ void call(Guard& guard, const Workload& work, const std::string& key, bool shoul
   bench::expect(ran == should_run && outcome.value() == work.result, Guard::name);
 }
 
+/// A virtual machine may give memory back to its host once it has been free for a while, and then pays
+/// several times over for each page. Which contender met such pages would be chance.
+void touch_free_memory(const Workload& work) {
+  if (work.keys.size() < 1'000'000) return;
+  const std::size_t bytes = 512 * work.keys.size();
+  void* const pages =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  bench::expect(munmap(pages, bytes) == 0, "memory to touch");
+}
+
 template <class Guard>
 void time_calls(const Workload& work, std::size_t threads) {
   const std::size_t count = work.keys.size();
@@ -74,12 +85,14 @@ void time_calls(const Workload& work, std::size_t threads) {
   };
   std::array<double, 3> totals{};
   for (std::size_t pass = 0; pass < passes; ++pass) {
+    touch_free_memory(work);
     Guard guard;
     totals[0] +=
         bench::time_each(count, threads, [&](std::size_t i) { call(guard, work, work.keys[i], true); });
     totals[0] += per_key([&] { guard.sweep_requests(); });
     totals[1] +=
         bench::time_each(count, threads, [&](std::size_t i) { call(guard, work, work.retries[i], false); });
+    touch_free_memory(work);
     Guard other;
     totals[2] += bench::time_each(
         count, threads, [&](std::size_t i) { bench::expect(other.insert(work.keys[i]), Guard::name); });
@@ -103,6 +116,7 @@ double resident_bytes() {
 
 template <class Guard>
 void measure_growth(const Workload& work) {
+  touch_free_memory(work);
   const double before = resident_bytes();
   Guard guard;
   double worst = 0;
