@@ -69,6 +69,8 @@ class Index {
     if (is_large()) {
       IDEM_PREFETCH(&buckets_[home(hash)]);
       if (waiting_hash_ == hash && waiting_ != nullptr && waiting_->has_key(key)) return {waiting_};
+      // The waiting node's bucket may have been fetched by another core.
+      IDEM_PREFETCH(&buckets_[home(waiting_hash_)]);
       if ((summary_of(tag_of(hash)) & ~summaries_[home(hash)]) != 0) return {};
     }
     const std::uint64_t wanted = tag_of(hash) * low_bits;
@@ -89,22 +91,24 @@ class Index {
   }
 
   void add(Node& node) noexcept {
-    if (!is_large()) return place(node);
+    if (!is_large()) return place(node, node.hash, tick_of(node.expires));
     admit_waiting();
     waiting_ = &node;
     waiting_hash_ = node.hash;
+    waiting_tick_ = tick_of(node.expires);
   }
 
   /// After this, every node is in a bucket.
   void admit_waiting() noexcept {
-    if (waiting_ != nullptr) place(*std::exchange(waiting_, nullptr));
+    if (waiting_ != nullptr) place(*std::exchange(waiting_, nullptr), waiting_hash_, waiting_tick_);
   }
 
   void replace(const Position& at, Node& node) noexcept {
     if (at.bucket == nullptr) {
       waiting_ = &node;
+      waiting_tick_ = tick_of(node.expires);
     } else {
-      fill(*at.bucket, at.slot, node);
+      fill(*at.bucket, at.slot, node, tick_of(node.expires));
     }
   }
 
@@ -148,22 +152,22 @@ class Index {
   /// The summary of a bucket that has overflowed.
   static constexpr std::uint16_t anything = 0xffff;
 
-  static void fill(Bucket& bucket, std::size_t slot, Node& node) noexcept {
+  static void fill(Bucket& bucket, std::size_t slot, Node& node, std::uint32_t tick) noexcept {
     bucket.nodes[slot] = &node;
-    bucket.earliest_tick = std::min(bucket.earliest_tick, tick_of(node.expires));
+    bucket.earliest_tick = std::min(bucket.earliest_tick, tick);
   }
 
-  void place(Node& node) noexcept {
-    std::size_t index = home(node.hash);
+  void place(Node& node, std::uint32_t hash, std::uint32_t tick) noexcept {
+    std::size_t index = home(hash);
     for (; (~buckets_[index].tags & high_bits) == 0; index = after(index)) {
       ++buckets_[index].overflow;
       add_to_summary(index, anything);
     }
     Bucket& bucket = buckets_[index];
     const std::size_t slot = first_slot(~bucket.tags & high_bits);
-    bucket.tags |= tag_of(node.hash) << (8 * slot);
-    add_to_summary(index, summary_of(tag_of(node.hash)));
-    fill(bucket, slot, node);
+    bucket.tags |= tag_of(hash) << (8 * slot);
+    add_to_summary(index, summary_of(tag_of(hash)));
+    fill(bucket, slot, node, tick);
   }
 
   void add_to_summary(std::size_t index, unsigned bits) noexcept {
@@ -191,7 +195,9 @@ class Index {
   // The rest is for a large index.
   std::vector<std::uint16_t> summaries_;
   Node* waiting_ = nullptr;
+  /// Copies, as the node may lie in another core's cache.
   std::uint32_t waiting_hash_ = 0;
+  std::uint32_t waiting_tick_ = 0;
 };
 
 }  // namespace idem::detail::memory
