@@ -254,6 +254,19 @@ TEST_CASE("a server that prepares no more statements serves all the same", "[.my
   CHECK(shop.balance() == 90);
 }
 
+TEST_CASE("SqlTable keeps to the read timeout of the application's connection", "[.mysql]") {
+  Shop shop;
+  const detail::mysql::Handle own{mysql_init(nullptr)};
+  const unsigned seconds = 1;
+  mysql_optionsv(own.get(), MYSQL_OPT_READ_TIMEOUT, &seconds);
+  REQUIRE(mysql_real_connect(own.get(), "127.0.0.1", "app", Server::password, "shop", mysql().port(), nullptr,
+                             0) != nullptr);
+  shop.app.begin();
+  shop.debit(shop.app);
+  const SqlTable accounts{shop.accounts, "id", "balance"};
+  CHECK_THROWS_WITH(accounts.update_if(own.get(), 1, Version{100}, {}), ContainsSubstring("Lost connection"));
+}
+
 TEST_CASE("a read-only transaction can read a new record", "[.mysql]") {
   Shop shop;
   REQUIRE(shop.any().put_if("k", absent, "v", 1h));

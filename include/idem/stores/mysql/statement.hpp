@@ -36,12 +36,12 @@ class Statement {
  public:
   Statement(Wire& wire, std::string_view text) : statement_(mysql_stmt_init(wire.native())) {
     if (!statement_) throw std::bad_alloc{};
-    const TimeLimit limit = wire.time_limit();
+    const auto limit = wire.time_limit();
     check(wire, mysql_stmt_prepare(get(), text.data(), static_cast<unsigned long>(text.size())));
   }
 
   sql::Answer run(Wire& wire, std::span<MYSQL_BIND> values) {
-    const TimeLimit limit = wire.time_limit();
+    const auto limit = wire.time_limit();
     check(wire, mysql_stmt_bind_param(get(), values.data()));
     check(wire, mysql_stmt_execute(get()));
     if (mysql_field_count(wire.native()) == 0)

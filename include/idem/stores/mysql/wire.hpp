@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <errmsg.h>
 #include <fmt/format.h>
@@ -100,12 +102,16 @@ class Wire {
   [[nodiscard]] bool sound() const noexcept { return sound_; }
 
   [[nodiscard]] MYSQL* native() const noexcept { return connection_; }
-  /// Puts the deadline on the driver's calls, while the result lives.
-  [[nodiscard]] TimeLimit time_limit() const noexcept { return {connection_, deadline_}; }
+  /// Puts the deadline on the driver's calls, while the result lives. Without one, the connection's own
+  /// timeouts apply.
+  [[nodiscard]] std::optional<TimeLimit> time_limit() const noexcept {
+    if (deadline_ == sql::Instant::max()) return std::nullopt;
+    return std::optional<TimeLimit>{std::in_place, connection_, deadline_};
+  }
 
   /// Gives the statement's first result set.
   Result run(std::string_view statement) {
-    const TimeLimit limit = time_limit();
+    const auto limit = time_limit();
     if (mysql_real_query(connection_, statement.data(), static_cast<unsigned long>(statement.size())) != 0)
       fail();
     Result first;
