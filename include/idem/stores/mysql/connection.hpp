@@ -163,7 +163,9 @@ class Connection {
     scope_.close();
   }
 
-  sql::Micros now() { return scope_.run(settings_.schema.fill("SELECT {now}")).only_row().integer(0); }
+  sql::Micros now() {
+    return scope_.guard([&] { return read_clock(scope_.wire(), settings_.schema); });
+  }
 
   std::vector<sql::Row> rows(std::span<const std::string_view> keys, sql::Lock lock) {
     // MariaDB would turn a long list into a join, which can read and lock the whole table.
@@ -197,7 +199,7 @@ class Connection {
   [[nodiscard]] std::string table() const { return settings_.schema.table().full(); }
 
   [[nodiscard]] std::string insertion(std::span<const sql::NewRow> rows, sql::Existing existing) const {
-    std::string text = settings_.schema.fill("{insert}");
+    std::string text = settings_.schema.insert();
     for (const sql::NewRow& row : rows) {
       append_literal(text += '(', row.key);
       append_literal(text += ',', row.value);

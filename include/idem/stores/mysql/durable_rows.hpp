@@ -17,16 +17,15 @@ namespace idem::detail::mysql {
 class DurableRows {
  public:
   void note(std::string_view key, Version version) noexcept {
-    slots_[slot_of(key)].store(mark_of(key, version), std::memory_order_relaxed);
+    const std::uint64_t hash = hash_of(key);
+    slots_[hash % slot_count].store(hash ^ low_bits_of(version), std::memory_order_relaxed);
   }
 
   /// Only a hint: another key may have left the same trace.
-  [[nodiscard]] bool may_have(std::string_view key) const noexcept {
-    return (found(key) ^ hash_of(key)) >> version_bits == 0;
-  }
+  [[nodiscard]] bool may_have(std::string_view key) const noexcept { return found(key) >> version_bits == 0; }
 
   [[nodiscard]] bool has(std::string_view key, Version version) const noexcept {
-    return found(key) == mark_of(key, version);
+    return found(key) == low_bits_of(version);
   }
 
  private:
@@ -34,15 +33,16 @@ class DurableRows {
   static constexpr int version_bits = 52;
 
   static std::uint64_t hash_of(std::string_view key) noexcept { return XXH3_64bits(key.data(), key.size()); }
-  static std::size_t slot_of(std::string_view key) noexcept { return hash_of(key) % slot_count; }
 
-  /// Two versions of one key have the same mark only if they are 142 years apart.
-  static std::uint64_t mark_of(std::string_view key, Version version) noexcept {
-    return hash_of(key) ^ (version.number() % (std::uint64_t{1} << version_bits));
+  /// Two versions have the same only if they are 142 years apart.
+  static std::uint64_t low_bits_of(Version version) noexcept {
+    return version.number() % (std::uint64_t{1} << version_bits);
   }
 
+  /// The low bits of the key's version, if its slot was last written for it.
   [[nodiscard]] std::uint64_t found(std::string_view key) const noexcept {
-    return slots_[slot_of(key)].load(std::memory_order_relaxed);
+    const std::uint64_t hash = hash_of(key);
+    return slots_[hash % slot_count].load(std::memory_order_relaxed) ^ hash;
   }
 
   std::vector<std::atomic<std::uint64_t>> slots_ = std::vector<std::atomic<std::uint64_t>>(slot_count);

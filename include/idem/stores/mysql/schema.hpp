@@ -34,11 +34,15 @@ class Schema {
 
   [[nodiscard]] const sql::TableName& table() const noexcept { return table_; }
 
+  /// An INSERT up to its rows.
+  [[nodiscard]] std::string insert() const {
+    return fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ",
+                       table_.full());
+  }
+
   /// With `drop_scratch_row`, a write that leaves nothing but makes its commit flush the log.
   [[nodiscard]] std::string add_scratch_row() const {
-    return fmt::format(
-        "INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ({}, X'', 0, 0, 0)",
-        table_.full(), scratch_key);
+    return fmt::format("{}({}, X'', 0, 0, 0)", insert(), scratch_key);
   }
   [[nodiscard]] std::string drop_scratch_row() const {
     return fmt::format("DELETE FROM {} WHERE record_key = {}", table_.full(), scratch_key);
@@ -54,10 +58,8 @@ class Schema {
         fmt::arg("commit", table_.full(suffix(Routine::commit))), fmt::arg("mark", sql::schema_mark),
         fmt::arg("never", sql::never), fmt::arg("grace", default_grace.count()),
         fmt::arg("add_scratch_row", add_scratch_row()), fmt::arg("drop_scratch_row", drop_scratch_row()),
-        fmt::arg("insert",
-                 fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES ",
-                             table_.full())),
-        fmt::arg("tolerance", guess_tolerance.count()), fmt::arg("key_bytes", max_store_key_bytes),
+        fmt::arg("insert", insert()), fmt::arg("tolerance", guess_tolerance.count()),
+        fmt::arg("key_bytes", max_store_key_bytes),
         // NOW() follows the session's time zone, and repeats an hour in autumn.
         fmt::arg("now", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"));
   }

@@ -40,8 +40,7 @@ class Connection {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       if (!settings.on_connect.empty()) wire.run({{settings.on_connect.c_str()}});
       create_table(wire, settings.schema);
-      prepared_ = is_direct(wire, native_);
-      if (prepared_) {
+      if (is_direct(wire, native_)) {
         scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.limit_lock_wait.c_str(),
                                          settings.claim_new.c_str(), "SAVEPOINT idem_handler",
                                          "RELEASE idem_handler", settings.finish.c_str()});
@@ -121,7 +120,7 @@ class Connection {
 
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
-    PutResult result = prepared_ && last_claim_applied_ && write.expected == absent
+    PutResult result = scope_.wire().has_prepared() && last_claim_applied_ && write.expected == absent
                            ? claim_as_new(write)
                            : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
     last_claim_applied_ = static_cast<bool>(result);
@@ -297,7 +296,6 @@ class Connection {
   Scope scope_;
   sql::KeptClaim claim_;
   bool spoiled_ = false;
-  bool prepared_ = false;
   /// In a run of duplicates, claims go straight to the function.
   bool last_claim_applied_ = true;
 };

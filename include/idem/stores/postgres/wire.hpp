@@ -109,6 +109,7 @@ class Wire {
   void limit(sql::Instant deadline) noexcept { deadline_ = deadline; }
   /// False after anything that a new connection might cure.
   [[nodiscard]] bool sound() const noexcept { return sound_ && PQstatus(connection_) == CONNECTION_OK; }
+  [[nodiscard]] bool has_prepared() const noexcept { return !prepared_.empty(); }
   [[nodiscard]] bool reply_pending() const noexcept {
     return PQpipelineStatus(connection_) != PQ_PIPELINE_OFF;
   }
