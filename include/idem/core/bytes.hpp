@@ -144,8 +144,11 @@ class Reader {
   }
   std::uint8_t byte() { return static_cast<std::uint8_t>(bytes(1).front()); }
   std::uint64_t varint() {
-    std::uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+    std::uint64_t number = byte();
+    if (number < 0x80) [[likely]]
+      return number;
+    number &= 0x7f;
+    for (int shift = 7; shift < 64; shift += 7) {
       const std::uint64_t next = byte();
       number |= (next & 0x7f) << shift;
       if (next < 0x80) return number;

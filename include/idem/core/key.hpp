@@ -15,6 +15,7 @@
 
 #include <idem/core/bytes.hpp>
 #include <idem/core/error.hpp>
+#include <idem/core/key_hash.hpp>
 #include <idem/core/text.hpp>
 
 namespace idem {
@@ -35,7 +36,7 @@ concept AnyOf = (std::same_as<T, Candidates> || ...);
 template <class T>
 concept Number = std::integral<T> && !AnyOf<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
 
-inline constexpr char part_separator = ':';
+class StoredKey;
 
 /// Whether a stored key spells the byte as %XX. Braces would choose a Redis Cluster slot.
 constexpr bool needs_escape(char byte) noexcept {
@@ -110,7 +111,7 @@ concept KeyPart = detail::Text<T> || detail::Number<T> || std::is_enum_v<T> || s
 class Key {
  public:
   template <KeyPart First, KeyPart... Rest>
-  Key(const First& first, const Rest&... rest) {  // NOLINT(google-explicit-constructor)
+  IDEM_INLINE Key(const First& first, const Rest&... rest) {  // NOLINT(google-explicit-constructor)
     add(first);
     (add(rest), ...);
   }
@@ -129,16 +130,23 @@ class Key {
   friend bool operator==(const Key& a, const Key& b) noexcept { return a.str() == b.str(); }
 
  private:
+  friend class detail::StoredKey;
+
   Key() = default;
 
   template <detail::Text T>
-  IDEM_FLATTEN void add(const T& text) {
+  IDEM_INLINE void add(const T& text) {
     const std::string_view part = detail::text_of(text);
     make_room(1, part.size());
     char* const start = text_.extend(part.size());
-    if (detail::copy_if_plain(start, part)) return;
+    hash_.add(detail::copy_if_plain(start, part) ? part : escape(start, part));
+  }
+  /// Writes the last part again, from `start`, and gives its text.
+  IDEM_APART std::string_view escape(const char* start, std::string_view part) {
     text_.cut_at(start);
+    const std::size_t before = str().size();
     detail::append_escaped(text_, part);
+    return str().substr(before);
   }
   template <detail::Number T>
   void add(T number) {
@@ -154,9 +162,10 @@ class Key {
   void add(const Key& other) {
     make_room(other.parts_, other.bytes_);
     text_.append(other.str());
+    hash_.add(other.hash_, other.parts_);
   }
 
-  void make_room(std::size_t parts, std::size_t bytes) {
+  IDEM_INLINE void make_room(std::size_t parts, std::size_t bytes) {
     if (parts_ != 0) text_.push_back(detail::part_separator);
     parts_ += parts;
     bytes_ += bytes;
@@ -186,6 +195,7 @@ class Key {
     return parts;
   }
 
+  detail::KeyHash hash_ = detail::KeyHash::begun();
   detail::Buffer<96> text_;
   std::size_t parts_ = 0;
   std::size_t bytes_ = 0;

@@ -22,6 +22,8 @@ struct NonceSource {
   std::uint32_t generation = 0;
   /// How many calls on this thread's stack have a claim.
   std::uint32_t claims_on_stack = 0;
+  /// Whether this thread's last `run` was a replay.
+  bool replayed = false;
 };
 
 inline thread_local NonceSource nonce_source;

@@ -40,8 +40,8 @@ class GuardedCalls : public Policy<S> {
   /// If the store fails first, this throws and the handler does not run.
   template <Handler H>
     requires Allowed<ResultOf<H>, Rule>
-  Outcome<ResultOf<H>> run(const Key& key, const Fingerprint& fingerprint, H&& handler,
-                           const CallOptions& call = {}) const {
+  IDEM_INLINE Outcome<ResultOf<H>> run(const Key& key, const Fingerprint& fingerprint, H&& handler,
+                                       const CallOptions& call = {}) const {
     if constexpr (JoinedStore<S>) {
       return run_joined(*this->ledger(), this->store(), key, fingerprint, call, handler);
     } else {

@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <exception>
 #include <optional>
-#include <string>
 #include <utility>
 
 #include <idem/core/backoff.hpp>
 #include <idem/protocol/decide.hpp>
 #include <idem/protocol/holder.hpp>
 #include <idem/protocol/outcome.hpp>
+#include <idem/protocol/replay.hpp>
 
 namespace idem::detail {
 
@@ -42,7 +42,7 @@ class Bid {
     rival_ = seen.record.owner;
     nested_ = status == Status::in_progress && encloses_this_call(rival_);
     seen_version_ = seen.version;
-    if (status == Status::replayed) result_.emplace(seen.record.result.data(), seen.record.result.size());
+    if (status == Status::replayed) replay_.take(seen.record);
     if (status == Status::in_progress) verdict_.retry_after = seen.remaining();
     return false;
   }
@@ -83,12 +83,9 @@ class Bid {
   template <Result T>
   IDEM_INLINE Outcome<T> refusal() {
     const Ledger& ledger = holder_->ledger();
-    Outcome<T> outcome =
-        result_ ? ledger.reporting(holder_->key(),
-                                   [&] { return Outcome<T>{verdict_, take_result<ValueOf<T>>()}; })
-                : Outcome<T>{verdict_};
+    if (replay_) return replay_.deliver<T>(ledger, holder_->key());
     ledger.report()(verdict_.status, holder_->key());
-    return outcome;
+    return Outcome<T>{verdict_};
   }
 
  private:
@@ -102,21 +99,12 @@ class Bid {
     }
   }
 
-  template <Codable T>
-  decltype(auto) take_result() {
-    if constexpr (std::same_as<T, std::string>) {
-      return std::move(*result_);
-    } else {
-      return decode_value<T>(*result_);
-    }
-  }
-
   Holder* holder_;
   std::optional<Entry> entry_;
   Verdict verdict_;
   Nonce rival_;
   Version seen_version_;
-  std::optional<std::string> result_;
+  Replay replay_;
   Rounds rounds_;
   bool settled_ = false;
   bool claimed_ = false;

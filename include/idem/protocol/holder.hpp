@@ -88,15 +88,12 @@ class Holder {
         fingerprint_(fingerprint),
         manner_(manner),
         call_(call) {
-    require_at_most("the trace id", call.trace_id.size(), max_label_bytes);
-    require_at_most("the operation", call.operation.size(), max_label_bytes);
-    require_at_most("the note", call.note.size(), max_label_bytes);
-    require_not_negative("wait", wait());
+    check_options(call);
     if (!manner.in_transaction) scheduler_ = &ledger.scheduler();
   }
   Holder(const Holder&) = delete;
   Holder& operator=(const Holder&) = delete;
-  ~Holder() {
+  IDEM_INLINE ~Holder() {
     if (!hold_) return;
     if (hold_->holding) [[unlikely]]
       abandon();

@@ -111,21 +111,30 @@ class Ledger {
   Version exchange(const StoredKey& key, const Step& step) const {
     Write write;
     const auto exchanger = [&](const EntryView* entry) {
-      return (entry != nullptr ? step(Seen{*entry}, write) : step(Seen{}, write)) ? &write : nullptr;
+      const auto look = [&](const Seen& seen) { return step(seen, write); };
+      return (entry != nullptr ? with_seen(*entry, look) : look(Seen{})) ? &write : nullptr;
     };
     return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}, {}); });
   }
 
-  /// Shows `look` what the key holds. `look` must run none of the user's code. Gives the entry, for an `edit`
-  /// to start from; a store that is `in_place` needs none.
-  template <std::invocable<const Seen&> Look>
-  IDEM_FLATTEN std::optional<Entry> read(const StoredKey& key, const Look& look) const {
+  /// For a store that is `in_place`: shows `step` what the key holds. `step` must run none of the user's
+  /// code.
+  template <std::invocable<const Seen&> Step>
+  void look(const StoredKey& key, const Step& step) const {
+    const auto exchanger = [step](const EntryView* entry) -> const Write* {
+      const auto look = [step](const Seen& seen) { return step(seen), false; };
+      entry != nullptr ? with_seen(*entry, look) : look(Seen{});
+      return nullptr;
+    };
+    reporting(key, [&] { store_->look(key.hashed(), Exchanger{exchanger}); });
+  }
+
+  /// `look`, on any store. Gives the entry, for an `edit` to start from; a store that is `in_place` needs
+  /// none.
+  template <std::invocable<const Seen&> Step>
+  IDEM_FLATTEN std::optional<Entry> read(const StoredKey& key, const Step& step) const {
     std::optional<Entry> entry = first_look(key);
-    if (in_place_) {
-      exchange(key, [&](const Seen& seen, Write& /*none*/) { return look(seen), false; });
-    } else {
-      look(see(key, entry));
-    }
+    in_place_ ? look(key, step) : step(see(key, entry));
     return entry;
   }
 

@@ -153,13 +153,29 @@ IDEM_APART inline std::string_view body_of(std::string_view bytes) {
   return *body;
 }
 
+/// What follows a record's format number: its state, and a bit for each optional field that it has.
+struct Head {
+  static constexpr std::size_t bytes = 4;
+
+  IDEM_INLINE static Head of(std::string_view body) {
+    if (!body.starts_with(char{record_format})) refuse_record(body);
+    const char* const head = Reader{body}.bytes(bytes).data();
+    return {static_cast<State>(head[1]), little_endian<2>(head + 2)};
+  }
+
+  /// The bits of `replaced`, `attempt` and `fingerprint`, which are all that most finished records have.
+  static constexpr std::uint64_t usual_fields = 0b111;
+
+  State state;
+  std::uint64_t present;
+};
+
 /// The record's views point into `bytes`. Throws UnreadableRecord.
-IDEM_INLINE Record decode_body(std::string_view bytes) {
-  if (!bytes.starts_with(char{record_format})) refuse_record(bytes);
-  Reader in{bytes.substr(1)};
+IDEM_INLINE Record decode_body(std::string_view bytes, const Head& head) {
+  Reader in{{bytes.data() + Head::bytes, bytes.size() - Head::bytes}};
   Record record;
-  record.state = static_cast<State>(in.byte());
-  std::uint64_t present = little_endian<2>(in.bytes(2).data());
+  record.state = head.state;
+  std::uint64_t present = head.present;
   field::take(in, record.owner);
   for_each_optional_field(record, [&](auto& value) {
     value = {};
@@ -182,6 +198,8 @@ IDEM_INLINE Record decode_body(std::string_view bytes) {
   refuse_record(bytes);
 }
 
+IDEM_INLINE Record decode_body(std::string_view bytes) { return decode_body(bytes, Head::of(bytes)); }
+
 inline Record decode(std::string_view bytes) { return decode_body(body_of(bytes)); }
 
 /// What a key was seen to hold. A missing or expired record reads as a tombstone.
@@ -189,9 +207,9 @@ struct Seen {
   constexpr Seen() = default;
   explicit Seen(const Entry& entry) : Seen(EntryView{entry.value, entry.version, entry.age}) {}
   IDEM_INLINE explicit Seen(const EntryView& entry)
-      : record(decode_body(entry.bare ? entry.value : body_of(entry.value))),
-        version(entry.version),
-        age(entry.age) {
+      : Seen(decode_body(entry.bare ? entry.value : body_of(entry.value)), entry) {}
+  IDEM_INLINE Seen(const Record& decoded, const EntryView& entry)
+      : record(decoded), version(entry.version), age(entry.age) {
     if (record.lifetime != Duration::zero() && age >= record.lifetime) [[unlikely]] {
       record.state = State::tombstone;
       record.result = {};
@@ -214,6 +232,23 @@ struct Seen {
   Version version{};
   Duration age{};
 };
+
+template <std::predicate<const Seen&> Look>
+IDEM_APART IDEM_FLATTEN bool with_any_seen(EntryView entry, Look look) {
+  return look(Seen{entry});
+}
+
+/// Gives `look(Seen{entry})`. For the usual finished record the compiler makes a copy of `look` that knows
+/// most of its fields, and the rest stays out of its way.
+template <std::predicate<const Seen&> Look>
+IDEM_INLINE bool with_seen(const EntryView& entry, const Look& look) {
+  if (entry.bare) {
+    const Head head = Head::of(entry.value);
+    if (head.state == State::done && head.present <= Head::usual_fields)
+      return look(Seen{decode_body(entry.value, {State::done, head.present & Head::usual_fields}), entry});
+  }
+  return with_any_seen(entry, look);
+}
 
 /// The result's views point into `entry`.
 inline Seen see(const std::optional<Entry>& entry) { return entry ? Seen{*entry} : Seen{}; }

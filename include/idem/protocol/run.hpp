@@ -139,13 +139,15 @@ auto call_recording_exceptions(Holder& holder, F& function, Attempt& attempt) {
 /// Claims `key` and runs `handler`, unless the record says otherwise.
 template <Handler H, class R>
   requires std::same_as<R, NoRecovery> || Recoverer<R, ResultOf<H>>
-Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fingerprint,
-                         const CallOptions& call, H& handler, [[maybe_unused]] R& recover) {
+IDEM_APART Outcome<ResultOf<H>> bid_and_run(Ledger& ledger, const Key& key, const Fingerprint& fingerprint,
+                                            const CallOptions& call, H& handler,
+                                            [[maybe_unused]] R& recover) {
   using T = ResultOf<H>;
   constexpr bool recovers = !std::same_as<R, NoRecovery>;
   Holder holder{ledger, key, fingerprint, call, {.recovers = recovers}};
   Bid bid{holder};
   acquire(bid);
+  nonce_source.replayed = bid.verdict().status == Status::replayed;
   if (!bid.claimed()) return bid.refusal<T>();
 
   if constexpr (recovers) {
@@ -164,6 +166,21 @@ Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fing
   }
   Attempt attempt{holder};
   return conclude<T>(holder, attempt, call_recording_exceptions(holder, handler, attempt));
+}
+
+/// The same. Duplicates come in runs, as when a queue redelivers a backlog, and then a look is all it takes.
+template <Handler H, class R>
+  requires std::same_as<R, NoRecovery> || Recoverer<R, ResultOf<H>>
+IDEM_INLINE Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fingerprint,
+                                     const CallOptions& call, H& handler, R& recover) {
+  if (nonce_source.replayed && ledger.in_place()) {
+    check_options(call);
+    const StoredKey stored{ledger.settings(), key};
+    Replay replay;
+    replay.look_for(ledger, stored, fingerprint);
+    if (replay) return replay.deliver<ResultOf<H>>(ledger, stored);
+  }
+  return bid_and_run(ledger, key, fingerprint, call, handler, recover);
 }
 
 }  // namespace detail

@@ -43,17 +43,31 @@ inline void require_at_most(std::string_view what, std::size_t bytes, std::size_
   if (bytes > limit) refuse_size(what, bytes, limit);
 }
 
+IDEM_INLINE void check_options(const CallOptions& call) {
+  require_at_most("the trace id", call.trace_id.size(), max_label_bytes);
+  require_at_most("the operation", call.operation.size(), max_label_bytes);
+  require_at_most("the note", call.note.size(), max_label_bytes);
+  if (call.wait) require_not_negative("wait", *call.wait);
+}
+
+inline Key corner_of(std::string_view kind, std::string_view scope) {
+  if (scope.empty()) throw InvalidArgument("idem: the scope is empty");
+  require_at_most("the scope", scope.size(), max_scope_bytes);
+  return {kind, scope};
+}
+
 /// One policy's checked options, and its corner of the store.
 struct Settings : Options {
   Settings(std::string_view kind, std::string_view scope, Options options)
-      : Options(std::move(options)), must_be_issued(kind == kind::token), is_lock(kind == kind::lock) {
-    if (scope.empty()) throw InvalidArgument("idem: the scope is empty");
-    require_at_most("the scope", scope.size(), max_scope_bytes);
+      : Options(std::move(options)),
+        must_be_issued(kind == kind::token),
+        is_lock(kind == kind::lock),
+        corner(corner_of(kind, scope)) {
     require_positive("retention", retention);
     require_positive("lease", lease);
     require_not_negative("wait", wait);
     lease = std::min(lease, longest_span);
-    prefix = to_string(Key{kind, scope}) + part_separator;
+    prefix = to_string(corner) + part_separator;
     report = {std::string{scope}, prefix.size(), std::exchange(on_event, nullptr)};
   }
 
@@ -65,6 +79,8 @@ struct Settings : Options {
 
   bool must_be_issued;
   bool is_lock;
+  /// The first two parts of every stored key, and their text with the separator that follows.
+  Key corner;
   std::string prefix;
   Reporter report;
 };
@@ -76,10 +92,11 @@ class StoredKey {
     const std::string_view prefix = settings.prefix;
     const std::string_view parts = key.str();
     copy_bytes(copy_bytes(text_.extend(prefix.size() + parts.size()), prefix), parts);
-    hashed_.text = text_.view();
+    hashed_ = {text_.view(), settings.corner.hash_};
+    hashed_.hash.add(key.hash_, key.parts_);
   }
 
-  StoredKey(const StoredKey& other) : text_(other.text_), hashed_{text_.view()} {}
+  StoredKey(const StoredKey& other) : text_(other.text_), hashed_{text_.view(), other.hashed_.hash} {}
   StoredKey& operator=(const StoredKey&) = delete;
   ~StoredKey() = default;
 
@@ -90,6 +107,8 @@ class StoredKey {
   operator std::string_view() const noexcept { return text_.view(); }  // NOLINT(google-explicit-constructor)
 
  private:
+  static_assert(2 + max_key_parts <= KeyHash::most_parts);
+
   Buffer<128> text_;
   HashedKey hashed_;
 };

@@ -39,7 +39,8 @@ class ErasedStore {
   virtual bool wait_for_change(std::string_view key, Version seen, Duration timeout) = 0;
   [[nodiscard]] virtual Duration grace() const = 0;
   [[nodiscard]] virtual bool in_place() const noexcept = 0;
-  /// Does nothing unless `in_place`.
+  /// These two do nothing unless `in_place`.
+  virtual void look(const HashedKey& key, Exchanger exchanger) = 0;
   virtual Version exchange(const HashedKey& key, Exchanger exchanger, std::string_view tail) = 0;
 };
 
@@ -115,6 +116,11 @@ class StoreAdapter final : public ErasedStore {
   }
 
   [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
+
+  IDEM_FLATTEN void look([[maybe_unused]] const HashedKey& key,
+                         [[maybe_unused]] Exchanger exchanger) override {
+    if constexpr (InPlaceStore<S>) store_.look(key, exchanger);
+  }
 
   IDEM_FLATTEN Version exchange([[maybe_unused]] const HashedKey& key, [[maybe_unused]] Exchanger exchanger,
                                 [[maybe_unused]] std::string_view tail) override {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include <idem/core/key_hash.hpp>
 #include <idem/core/seal.hpp>
 #include <idem/store/store.hpp>
 
@@ -56,21 +56,22 @@ class Exchanger {
   const Write* (*call_)(const void*, const EntryView*);
 };
 
-/// A key, with room for its store to remember its hash from one call to the next.
+/// A key, with its hash if that is known.
 struct HashedKey {
   std::string_view text;
-  /// Zero until it is known.
-  mutable std::uint64_t hash = 0;
+  mutable KeyHash hash{};
 };
 
 /// A store in this process can do without the guess, the copy and the seal of a conditional write.
 /// `exchange(key, exchanger, tail)` locks the key, asks the exchanger (perhaps more than once), and stores
 /// the body that it gives, followed by `tail`. Neither may view the entry. It returns the new version, or
-/// `absent` if it was given none. If it throws, it wrote nothing.
+/// `absent` if it was given none. If it throws, it wrote nothing. `look(key, exchanger)` asks it once, and
+/// writes nothing.
 template <class S>
 concept InPlaceStore =
     Store<S> && std::is_final_v<S> && requires(S& store, const HashedKey& key, Exchanger exchanger) {
       { store.exchange(key, exchanger, key.text) } -> std::same_as<Version>;
+      store.look(key, exchanger);
     };
 
 }  // namespace idem::detail

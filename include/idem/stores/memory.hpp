@@ -11,8 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <idem/core/hash.hpp>
-#include <idem/core/random.hpp>
+#include <idem/core/key_hash.hpp>
 #include <idem/store/in_place.hpp>
 #include <idem/store/store.hpp>
 #include <idem/stores/memory/shard.hpp>
@@ -48,8 +47,11 @@ class MemoryStore final {
   ~MemoryStore() = default;
 
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
-    constexpr Version never_given{~std::uint64_t{0}};
-    return put_if(key, never_given, {}, {}).current;
+    std::optional<Entry> found;
+    look({key}, [&](const detail::EntryView* entry) {
+      if (entry != nullptr) found = entry->copy();
+    });
+    return found;
   }
 
   [[nodiscard]] PutResult put_if(std::string_view key, Version expected, std::string_view value,
@@ -60,7 +62,13 @@ class MemoryStore final {
     return result;
   }
 
-  /// For the protocol; see InPlaceStore.
+  // These two are for the protocol; see InPlaceStore.
+
+  template <std::invocable<const detail::EntryView*> See>
+  void look(const detail::HashedKey& key, const See& see) const {
+    const std::uint64_t hash = hash_of(key);
+    shard_of(hash).look(static_cast<std::uint32_t>(hash), key.text, see);
+  }
   [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,
                                  std::string_view tail) const {
     return change(key, true, exchanger, tail);
@@ -70,7 +78,7 @@ class MemoryStore final {
     for (Shard& shard : state_->shards) {
       // Keys first, entries one at a time: the visitor may call the store, and results may be large.
       std::vector<std::string> keys;
-      shard.with_table([&](const Table& table) {
+      shard.look_at_table([&](const Table& table) {
         table.for_each([&](const detail::memory::Node& node) {
           if (node.key().starts_with(prefix)) keys.emplace_back(node.key());
         });
@@ -82,7 +90,7 @@ class MemoryStore final {
   }
 
   void wait_for_change(std::string_view key, Version seen, Duration timeout) const {
-    const std::uint64_t hash = hash_of(key);
+    const std::uint64_t hash = hash_of({key});
     shard_of(hash).wait_for_change(static_cast<std::uint32_t>(hash), key, seen, timeout);
   }
 
@@ -92,7 +100,7 @@ class MemoryStore final {
   [[nodiscard]] Usage usage() const {
     Usage usage;
     for (Shard& shard : state_->shards) {
-      shard.with_table([&](const Table& table) {
+      shard.look_at_table([&](const Table& table) {
         usage.records += table.count();
         usage.bytes += table.bytes();
       });
@@ -114,20 +122,11 @@ class MemoryStore final {
       return {(static_cast<void>(Index), Shard{*this})...};
     }
 
-    /// Clients choose keys; without a secret they could choose keys that collide.
-    std::array<char, XXH3_SECRET_SIZE_MIN> secret = detail::secure_random<decltype(secret)>();
     std::array<Shard, shard_count> shards = make_shards(std::make_index_sequence<shard_count>{});
   };
 
-  [[nodiscard]] std::uint64_t hash_of(std::string_view key) const noexcept {
-    // The same call twice: knowing the size, the compiler inlines only the code for the usual keys.
-    return key.size() > 16 && key.size() <= 128 ? hash_inline(key) : hash_apart(key);
-  }
-  [[nodiscard]] IDEM_APART std::uint64_t hash_apart(std::string_view key) const noexcept {
-    return hash_inline(key);
-  }
-  [[nodiscard]] std::uint64_t hash_inline(std::string_view key) const noexcept {
-    return XXH3_64bits_withSecret(key.data(), key.size(), state_->secret.data(), state_->secret.size());
+  [[nodiscard]] std::uint64_t hash_of(const detail::HashedKey& key) const noexcept {
+    return key.hash.under(*secret_, key.text);
   }
   [[nodiscard]] Shard& shard_of(std::uint64_t hash) const noexcept {
     return state_->shards[(hash >> 32) % shard_count];
@@ -136,8 +135,7 @@ class MemoryStore final {
   template <std::invocable<const detail::EntryView*> Decide>
   Version change(const detail::HashedKey& key, bool bare, const Decide& decide,
                  std::string_view tail = {}) const {
-    if (key.hash == 0) key.hash = hash_of(key.text);
-    const std::uint64_t hash = key.hash;
+    const std::uint64_t hash = hash_of(key);
     Version written;
     for (std::size_t tries = 0;
          !shard_of(hash).exchange(static_cast<std::uint32_t>(hash), key.text, decide, tail, bare, written);
@@ -153,11 +151,11 @@ class MemoryStore final {
       throw StoreFull(
           fmt::format("idem: the store is full: MemoryStore's max_bytes is {}", state_->budget.limit()));
     }
-    state_->shards[(hash + tries) % shard_count].with_table(
-        [&](Table& table) { table.reclaim(state_->now()); });
+    state_->shards[(hash + tries) % shard_count].reclaim();
   }
 
   std::shared_ptr<State> state_;
+  const detail::KeyHash::Secret* secret_ = &detail::KeyHash::secret();
 };
 
 }  // namespace idem

@@ -195,6 +195,10 @@ class InPlaceClient final : public Client {
  public:
   explicit InPlaceClient(const Client& client) : Client(client) {}
 
+  void look(const detail::HashedKey& key, detail::Exchanger exchanger) const {
+    static_cast<void>(exchange(key, exchanger, {}));
+  }
+
   [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,
                                  std::string_view tail) const {
     Request request = prepare({.key = key.text});

@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <map>
+#include <mutex>
 #include <random>
 #include <set>
 #include <string>
@@ -9,6 +13,7 @@
 #include <idem/testing/conformance.hpp>
 
 #include "support/calls.hpp"
+#include "support/eventually.hpp"
 #include "support/store_under_test.hpp"
 
 namespace idem::test {
@@ -23,6 +28,14 @@ namespace {
 class Model {
  public:
   Model(unsigned seed, std::size_t max_bytes) : max_bytes_(max_bytes), random_(seed) {}
+
+  /// Makes `count` writes, and then compares all.
+  void check_writes(int count, unsigned keys) {
+    int agreed = 0;
+    while (agreed < count && write(keys)) ++agreed;
+    REQUIRE(agreed == count);
+    check_all();
+  }
 
   /// One write to one of `keys` keys. False if the store's answer differs from the map's.
   bool write(unsigned keys) {
@@ -108,12 +121,7 @@ TEST_CASE("MemoryStore passes the conformance kit on a manual clock, with every 
 
 TEST_CASE("MemoryStore agrees with a map as its tables grow, are swept and shrink", "[P9]") {
   Model model{GENERATE(1U, 2U), std::size_t{1} << 30};
-  for (const unsigned keys : {100U, 100'000U, 100U, 3000U}) {
-    int agreed = 0;
-    while (agreed < 25'000 && model.write(keys)) ++agreed;
-    REQUIRE(agreed == 25'000);
-    model.check_all();
-  }
+  for (const unsigned keys : {100U, 100'000U, 100U, 3000U}) model.check_writes(25'000, keys);
   CHECK(model.refusals == 0);
 }
 
@@ -121,12 +129,7 @@ TEST_CASE("MemoryStore agrees with a map when its indexes are large, and as they
   Model model{4, std::size_t{1} << 30};
   model.add_ballast(100'000, 40s);
   // Few keys, so that many a write is to the newest key of its shard.
-  for (const unsigned keys : {100U, 20'000U, 100U, 3000U}) {
-    int agreed = 0;
-    while (agreed < 20'000 && model.write(keys)) ++agreed;
-    REQUIRE(agreed == 20'000);
-    model.check_all();
-  }
+  for (const unsigned keys : {100U, 20'000U, 100U, 3000U}) model.check_writes(20'000, keys);
 }
 
 TEST_CASE("threads replace and erase each other's entries") {
@@ -145,6 +148,80 @@ TEST_CASE("threads replace and erase each other's entries") {
     return static_cast<bool>(store.put_if(key, entry.version, "", 0s));
   });
   CHECK(store.usage().records == 0);
+}
+
+TEST_CASE("readers that take no lock see whole values, and none older than a finished write") {
+  const MemoryStore store;
+  const auto value = [](int number) {
+    return std::string(100 + static_cast<std::size_t>(number % 3) * 200, static_cast<char>(number));
+  };
+  constexpr int writes = 120;
+  Version version = store.put_if("k", absent, value(0), forever).version;
+  std::atomic<int> written{0};
+  std::atomic<int> wrong{0};
+  // More threads than seats, so that some share one.
+  in_parallel(2 + static_cast<int>(detail::memory::seat_count), [&](int thread) {
+    for (int turn = 1; turn <= writes; ++turn) {
+      // Long enough to open the shard to readers.
+      for (int read = 0; read < 20; ++read) {
+        const int least = written;
+        const std::string seen = store.get("k").value().value;
+        if (seen[0] < least || seen != value(seen[0])) ++wrong;
+      }
+      if (thread == 0) {
+        version = store.put_if("k", version, value(turn), forever).version;
+        written = turn;
+      }
+      std::this_thread::yield();
+    }
+  });
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("a writer waits for a reader that took no lock") {
+  using detail::memory::ShardLock;
+  ShardLock lock;
+  detail::memory::Seats seats;
+  for (int read = 0; read < 100; ++read) const ShardLock::Reading brief{lock, seats};
+  std::atomic<bool> locked{false};
+  std::atomic<bool> writing{false};
+  std::jthread writer;
+  {
+    const ShardLock::Reading reading{lock, seats};
+    writer = std::jthread{[&] {
+      const std::lock_guard held{lock};
+      locked = true;
+      lock.shut_readers_out(seats);
+      writing = true;
+    }};
+    CHECK(eventually([&] { return locked.load(); }));
+    std::this_thread::sleep_for(20ms);
+    CHECK_FALSE(writing);
+  }
+  writer.join();
+  CHECK(writing);
+}
+
+TEST_CASE("a key finds its record whether it was built from parts or is given as text") {
+  const Key early{"ann", 7};
+  const MemoryStore store;
+  const DedupKey likes{store, "likes"};
+  REQUIRE(likes.insert(early));
+  CHECK_FALSE(likes.insert({"ann", "7"}));
+  CHECK(likes.insert_many({early, key("bob", 7)}) == std::vector{false, true});
+  CHECK(likes.contains(Key::parse("bob:7")));
+  CHECK(store.get("dup:likes:ann:7"));
+}
+
+TEST_CASE("a huge block is aligned, and can be written from end to end") {
+  using detail::memory::Block;
+  const std::array blocks{Block{Block::huge}, Block{Block::huge}};
+  for (std::byte mark{1}; const Block& block : blocks) {
+    CHECK(reinterpret_cast<std::uintptr_t>(block.begin) % Block::alignment == 0);
+    std::fill_n(block.begin, block.bytes, mark <<= 1);
+  }
+  CHECK(std::count(blocks[0].begin, blocks[0].begin + Block::huge, std::byte{2}) ==
+        std::ptrdiff_t{Block::huge});
 }
 
 TEST_CASE("the gaps that one thread leaves in the pool serve the next") {
@@ -169,10 +246,7 @@ TEST_CASE("the gaps that one thread leaves in the pool serve the next") {
 
 TEST_CASE("a full MemoryStore refuses only for live entries, and loses none", "[P6]") {
   Model model{3, 24'000};
-  int agreed = 0;
-  while (agreed < 10'000 && model.write(500)) ++agreed;
-  REQUIRE(agreed == 10'000);
-  model.check_all();
+  model.check_writes(10'000, 500);
   CHECK(model.refusals > 0);
 }
 

@@ -190,14 +190,16 @@ class Index {
     return index + 1 == size_ ? 0 : index + 1;
   }
 
-  std::size_t size_;
-  std::vector<Bucket> buckets_;
-  // The rest is for a large index.
-  std::vector<std::uint16_t> summaries_;
+  // Only in a large index. These come first, to share a cache line with the rest of what each write changes.
   Node* waiting_ = nullptr;
   /// Copies, as the node may lie in another core's cache.
   std::uint32_t waiting_hash_ = 0;
   std::uint32_t waiting_tick_ = 0;
+
+  std::size_t size_;
+  std::vector<Bucket> buckets_;
+  /// Only in a large index.
+  std::vector<std::uint16_t> summaries_;
 };
 
 }  // namespace idem::detail::memory

@@ -6,20 +6,17 @@
 #include <mutex>
 #include <new>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 #include <idem/core/hints.hpp>
 #include <idem/core/spin_lock.hpp>
+#include <idem/stores/memory/block.hpp>
 #include <idem/stores/memory/slab.hpp>
 
 namespace idem::detail::memory {
 
-/// A store's supply of pages. They come from the heap in chunks, and an unused chunk goes back.
+/// A store's supply of pages. They come from the system in chunks, and an unused chunk goes back.
 class Pages {
  public:
-  static constexpr std::size_t page_bytes = 4096;
+  static constexpr std::size_t page_bytes = Block::alignment;
 
   /// The start of each page; its pieces follow, from the start of a cache line.
   struct alignas(64) Page : Slab {
@@ -51,7 +48,7 @@ class Pages {
   IDEM_APART Page& take(std::size_t piece, std::size_t stall) {
     std::unique_lock lock{lock_};
     if (chunks_.first() == nullptr) {
-      const std::size_t bytes = held_ < 8 * large_chunk_bytes ? small_chunk_bytes : large_chunk_bytes;
+      const std::size_t bytes = held_ < 4 * Block::huge ? small_chunk_bytes : Block::huge;
       // Other shards must not spin while the system finds the memory.
       lock.unlock();
       auto* const chunk = new Chunk{bytes};
@@ -73,27 +70,9 @@ class Pages {
 
  private:
   static constexpr std::size_t small_chunk_bytes = 30 * page_bytes;
-  static constexpr std::size_t large_chunk_bytes = 256 * page_bytes;
-  static constexpr std::align_val_t alignment{page_bytes};
-
-  struct Block {
-    explicit Block(std::size_t size)
-        : bytes(size), begin(static_cast<std::byte*>(::operator new(size, alignment))) {}
-    Block(const Block&) = delete;
-    Block& operator=(const Block&) = delete;
-    ~Block() { ::operator delete(begin, alignment); }
-
-    std::size_t bytes;
-    std::byte* begin;
-  };
 
   struct Chunk : Block, Slab {
-    explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {
-#ifdef MADV_POPULATE_WRITE
-      // One call costs less than a fault on each page.
-      if (size == large_chunk_bytes) madvise(begin, size, MADV_POPULATE_WRITE);
-#endif
-    }
+    explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {}
   };
 
   SpinLock lock_;

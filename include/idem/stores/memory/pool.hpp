@@ -12,6 +12,7 @@
 #include <idem/core/hints.hpp>
 #include <idem/core/spin_lock.hpp>
 #include <idem/stores/memory/pages.hpp>
+#include <idem/stores/memory/seats.hpp>
 
 namespace idem::detail::memory {
 
@@ -40,7 +41,7 @@ class Pool {
     if (bytes > largest) {
       piece = ::operator new(bytes);
     } else {
-      const std::size_t own = own_stall();
+      const std::size_t own = own_seat();
       std::unique_lock lock{stalls_[own].lock};
       if (list_of(own, bytes).first() == nullptr && lenders_of(bytes) != 0) [[unlikely]] {
         lock.unlock();
@@ -66,20 +67,11 @@ class Pool {
   using Page = Pages::Page;
 
   static constexpr std::size_t largest = 384;
-  static constexpr std::size_t stall_count = 32;
 
   struct alignas(64) Stall {
     SpinLock lock;
     std::array<Slab::List, largest / granule + 1> lists;
   };
-
-  static std::size_t own_stall() noexcept {
-    static std::atomic<std::size_t> threads{0};
-    thread_local std::size_t number = 0;
-    if (number == 0) [[unlikely]]
-      number = threads.fetch_add(1, std::memory_order_relaxed) + 1;
-    return number % stall_count;
-  }
 
   Slab::List& list_of(std::size_t stall, std::size_t bytes) noexcept {
     return stalls_[stall].lists[bytes / granule];
@@ -118,7 +110,7 @@ class Pool {
   }
 
   Pages pages_;
-  std::array<Stall, stall_count> stalls_;
+  std::array<Stall, seat_count> stalls_;
   std::array<std::atomic<std::uint32_t>, largest / granule + 1> lenders_{};
 };
 

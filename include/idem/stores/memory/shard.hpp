@@ -7,8 +7,9 @@
 #include <cstdint>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
-#include <idem/core/spin_lock.hpp>
+#include <idem/stores/memory/shard_lock.hpp>
 #include <idem/stores/memory/table.hpp>
 
 namespace idem::detail::memory {
@@ -29,12 +30,21 @@ struct Commons {
       std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
   alignas(64) Budget budget;
   Pool pool;
+  Seats seats;
 };
 
 /// The keys that share one lock.
 class alignas(64) Shard {
  public:
   explicit Shard(Commons& commons) : table_(commons.budget, commons.pool), commons_(commons) {}
+
+  /// Shows `see` the key's entry.
+  template <std::invocable<const EntryView*> See>
+  void look(std::uint32_t hash, std::string_view key, const See& see) {
+    const ShardLock::Reading reading{lock_, commons_.seats};
+    const Node* const node = table_.find(hash, key).node;
+    show(node, commons_.now(), see);
+  }
 
   /// Shows `decide` the key's entry and makes the write that it gives, if any, with `tail` behind its value.
   /// False if there is no room.
@@ -44,10 +54,9 @@ class alignas(64) Shard {
     std::unique_lock lock{lock_};
     const Index::Position at = table_.find(hash, key);
     const Duration now = commons_.now();
-    const bool live = at.node != nullptr && at.node->expires > now;
-    const EntryView entry = live ? at.node->view(now) : EntryView{};
-    const Write* const write = decide(live ? &entry : nullptr);
+    const Write* const write = show(at.node, now, decide);
     if (write == nullptr) return true;
+    lock_.shut_readers_out(commons_.seats);
 
     // The shard remembers its last version, so an erased key needs no tombstone to keep them rising.
     last_version_ =
@@ -64,7 +73,7 @@ class alignas(64) Shard {
                         static_cast<std::uint16_t>(key.size()),
                         bare};
       const bool fits = header.value_size == size && header.key_size == key.size();
-      if (!fits || !table_.put(at, header, key, write->value, tail, !live)) return false;
+      if (!fits || !table_.put(at, header, key, write->value, tail, !is_live(at.node, now))) return false;
     }
     written = Version{last_version_};
     if (waiters_ != 0) [[unlikely]] {
@@ -79,21 +88,38 @@ class alignas(64) Shard {
     ++waiters_;
     changed_.wait_for(lock, std::min(timeout, longest_span), [&] {
       const Node* const node = table_.find(hash, key).node;
-      return (node != nullptr && node->expires > commons_.now() ? node->version : absent) != seen;
+      return (is_live(node, commons_.now()) ? node->version : absent) != seen;
     });
     --waiters_;
   }
 
-  template <std::invocable<Table&> Use>
-  void with_table(const Use& use) {
+  template <std::invocable<const Table&> Look>
+  void look_at_table(const Look& look) {
     const std::lock_guard lock{lock_};
-    use(table_);
+    look(std::as_const(table_));
+  }
+
+  void reclaim() noexcept {
+    const std::lock_guard lock{lock_};
+    lock_.shut_readers_out(commons_.seats);
+    table_.reclaim(commons_.now());
   }
 
  private:
+  static bool is_live(const Node* node, Duration now) noexcept {
+    return node != nullptr && node->expires > now;
+  }
+
+  template <std::invocable<const EntryView*> See>
+  static auto show(const Node* node, Duration now, const See& see) {
+    const bool live = is_live(node, now);
+    const EntryView entry = live ? node->view(now) : EntryView{};
+    return see(live ? &entry : nullptr);
+  }
+
   IDEM_COLD void wake_waiters() noexcept { changed_.notify_all(); }
 
-  SpinLock lock_;
+  ShardLock lock_;
   std::uint32_t waiters_ = 0;
   std::uint64_t last_version_ = 0;
   Table table_;

@@ -49,8 +49,8 @@ class Table {
       index_.add(node);
       ++count_;
     }
-    earliest_expiry_ = std::min(earliest_expiry_, header.expires);
-    earliest_this_lap_ = std::min(earliest_this_lap_, header.expires);
+    if (header.expires < earliest_expiry_) earliest_expiry_ = header.expires;
+    if (header.expires < earliest_this_lap_) earliest_this_lap_ = header.expires;
     if (header.written >= earliest_expiry_) sweep(header.written, buckets_per_write);
     return true;
   }
@@ -151,14 +151,14 @@ class Table {
     return true;
   }
 
-  // What every write changes shares a cache line with the shard's lock. The index lies beyond it, so a
-  // lookup need not wait for that line to come from another core.
+  // What every write changes shares a cache line with the shard's lock, so only that line moves from core to
+  // core. It ends within the index.
   std::size_t count_ = 0;
+  Account account_;
+  Index index_{fewest_buckets};
   /// No entry expires before this, so a table of long-lived entries is never swept.
   Duration earliest_expiry_ = forever;
   Duration earliest_this_lap_ = forever;
-  Account account_;
-  Index index_{fewest_buckets};
   std::size_t cursor_ = 0;
   Pool& pool_;
 };
