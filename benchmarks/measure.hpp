@@ -16,6 +16,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <idem/core/random.hpp>
 
@@ -47,6 +48,20 @@ double nanoseconds(const Work& work) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// Moves this thread to the `nth` core that it may use, and leaves it free to move on. A new thread may start
+/// on its parent's core, and a short run would be over before the system had parted them.
+inline void start_on_core(std::size_t nth) {
+  cpu_set_t allowed;
+  expect(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "the cores to use");
+  nth %= static_cast<std::size_t>(CPU_COUNT(&allowed));
+  std::size_t core = 0;
+  while (!CPU_ISSET(core, &allowed) || nth-- != 0) ++core;
+  cpu_set_t one{};
+  CPU_SET(core, &one);
+  expect(sched_setaffinity(0, sizeof one, &one) == 0 && sched_setaffinity(0, sizeof allowed, &allowed) == 0,
+         "a core of its own");
+}
+
 /// Calls `operation` on 0 to `count - 1`, shared out between threads. Gives the elapsed nanoseconds for each
 /// call.
 template <std::invocable<std::size_t> Operation>
@@ -56,6 +71,7 @@ double time_each(std::size_t count, std::size_t threads, const Operation& operat
   std::vector<Clock::time_point> ends(threads);
   std::atomic<std::size_t> ready{0};
   const auto share = [&](std::size_t thread) {
+    if (threads > 1) start_on_core(thread);
     // Waking a sleeper can take longer than a short run, which would then not be concurrent at all.
     for (++ready; ready < threads;) std::this_thread::yield();
     const std::size_t end = count * (thread + 1) / threads;

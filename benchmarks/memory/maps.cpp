@@ -63,13 +63,16 @@ void call(Guard& guard, const Workload& work, const std::string& key, bool shoul
 }
 
 /// A virtual machine may give memory back to its host once it has been free for a while, and then pays
-/// several times over for each page. Which contender met such pages would be chance.
+/// several times over for each page. Which contender met such pages would be chance. Huge pages and ordinary
+/// ones come from different parts of free memory.
 void touch_free_memory(const Workload& work) {
   if (work.keys.size() < 1'000'000) return;
   const std::size_t bytes = 512 * work.keys.size();
-  void* const pages =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  bench::expect(munmap(pages, bytes) == 0, "memory to touch");
+  auto* const pages = static_cast<char*>(
+      mmap(nullptr, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  madvise(pages + bytes, bytes, MADV_HUGEPAGE);
+  bench::expect(madvise(pages, 2 * bytes, MADV_POPULATE_WRITE) == 0 && munmap(pages, 2 * bytes) == 0,
+                "memory to touch");
 }
 
 template <class Guard>

@@ -2,7 +2,7 @@
 
 // Fills a store that holds one record with copies of it, by the fastest means that its server has.
 //
-// The keys of the copies rise, which loads quickly, and cover the range of random UUIDs evenly. A copy's
+// The copies are an hour old. Their keys rise, which loads quickly, and cover the range of random UUIDs evenly. A copy's
 // expiry follows its number modulo 1000, so rows that expire together lie far apart. Those below `first_live`
 // have expired and wait to be removed.
 
@@ -38,7 +38,7 @@ struct Copies {
   /// `text` with the constants filled in. Copy number `n` takes its columns from the table `seed`.
   [[nodiscard]] std::string fill(std::string_view text) const {
     const std::string columns = fmt::format(
-        "value, version, written_at, written_at + (n % 1000 - {0}) * 86400000 + n "
+        "value, version, written_at - 3600000000, written_at + (n % 1000 - {0}) * 86400000 + n "
         "+ CASE WHEN n % 1000 < {0} THEN 0 ELSE 3600000000 END",
         first_live);
     return fmt::format(fmt::runtime(text), fmt::arg("last", count - 1), fmt::arg("step", key_step()),

@@ -26,7 +26,8 @@ void pay(const idem::RequestIdRegistry<>& payments, const std::string& key, idem
          "a call at scale");
 }
 
-void time_first_calls(const Lap& lap, const idem::RequestIdRegistry<>& payments) {
+/// First calls, and then their retries.
+void time_new_keys(const Lap& lap, const idem::RequestIdRegistry<>& payments) {
   std::vector<double> times(lap.size());
   lap.time("first call", [&](std::size_t i) {
     times[i] = nanoseconds([&] { pay(payments, lap.key(i), idem::Status::executed); });
@@ -34,6 +35,7 @@ void time_first_calls(const Lap& lap, const idem::RequestIdRegistry<>& payments)
   std::ranges::sort(times);
   lap.record("first call, 99th percentile", times[times.size() * 99 / 100]);
   lap.record("first call, slowest of 1000", times.back());
+  lap.time("replay", [&](std::size_t i) { pay(payments, lap.key(i), idem::Status::replayed); });
 }
 
 template <class Database>
@@ -50,13 +52,13 @@ void race_full_against_empty(Effort effort, std::string_view name) {
   const std::string title = fmt::format("{}, {} rows", name, copies.count);
   Race race{effort, std::chrono::milliseconds{500}};
   race.add(title, "idem", {1000}, [&, random = std::mt19937_64{1}](const Lap& lap) mutable {
-    time_first_calls(lap, on_full);
+    time_new_keys(lap, on_full);
     // Old records, which no cache has seen.
-    lap.time("replay", [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
+    lap.time("replay of an old record", [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
   });
   race.add(title, "empty store", {1000}, [&](const Lap& lap) {
-    time_first_calls(lap, on_empty);
-    lap.time("replay", [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
+    time_new_keys(lap, on_empty);
+    lap.time("replay of an old record", [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
   });
   race.run();
 

@@ -59,7 +59,7 @@ measure() {
       if [[ $effort == quick ]]; then
         "$built/memory/bench_maps" 10000 1
       else
-        "$built/memory/bench_maps" 10000 5
+        "$built/memory/bench_maps" 10000 15
         "$built/memory/bench_maps" 2000000 3
       fi
       ;;
