@@ -22,7 +22,7 @@ std::string failure_at(const std::string& url, SqlOptions options = {}) {
 }
 
 /// What is in the request that commits, and not in a handler's.
-const char* commit_text() { return backend() == Backend::postgres ? "COMMIT" : "req:"; }
+constexpr const char* commit_text = "req:";
 
 }  // namespace
 
@@ -71,7 +71,7 @@ TEST_CASE("a commit whose reply is lost is found, and not repeated", "[.outage]"
   int runs = 0;
   const auto outcome = shop.transact("k", [&](Session& session) {
     ++runs;
-    proxy.drop_next_reply(commit_text());
+    proxy.drop_next_reply(commit_text);
     return shop.debit(session);
   });
   CHECK(proxy.faults() == 1);
@@ -85,7 +85,7 @@ TEST_CASE("a commit that arrives late is not overtaken by the retry", "[.outage]
   Proxy proxy{server().port()};
   Shop shop{patient(), address(proxy.port())};
   const auto debit = [&](Session& session) {
-    proxy.hold_next_request(commit_text());
+    proxy.hold_next_request(commit_text);
     return shop.debit(session);
   };
   auto outcome = in_background([&] { return shop.transact("k", debit); });

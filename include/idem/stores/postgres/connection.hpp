@@ -43,7 +43,7 @@ class Connection {
       if (is_direct(wire, native_)) {
         scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.limit_lock_wait.c_str(),
                                          settings.claim_new.c_str(), "SAVEPOINT idem_handler",
-                                         "RELEASE idem_handler", settings.finish.c_str()});
+                                         "RELEASE idem_handler", settings.finish.c_str(), "COMMIT"});
       }
     } catch (const sql::ConnectionLost& error) {
       throw StoreError(error.what(), Applied::no);
@@ -120,6 +120,7 @@ class Connection {
 
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
+    began_.clear();
     PutResult result = scope_.wire().has_prepared() && last_claim_applied_ && write.expected == absent
                            ? claim_as_new(write)
                            : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
@@ -135,15 +136,20 @@ class Connection {
   void finish(const Write& write, sql::Handler handler) {
     check_handler_left_it_open(handler);
     if (PQtransactionStatus(native_) == PQTRANS_IDLE) leave_in_doubt(write.key);
+    Query result{settings_.finish.c_str(),
+                 {Parameter::binary(write.key), value_of(write), span_of(write.ttl),
+                  span_of(plus(write.ttl, Duration{sql::expiry_slack(write.ttl)})),
+                  began_.empty() ? Parameter{} : Parameter::binary(began_)}};
+    const bool failed = handler == sql::Handler::failed;
     try {
-      // The savepoint is gone if the handler ended the transaction and began another.
-      const Query ending{handler == sql::Handler::failed ? "ROLLBACK TO idem_handler"
-                                                         : "RELEASE idem_handler"};
-      const Query result{
-          settings_.finish.c_str(),
-          {Parameter::binary(write.key), value_of(write), Parameter::number(sql::to_column(write.ttl)),
-           Parameter::number(sql::expiry_slack(write.ttl))}};
-      committed([&] { return scope_.close_after({ending, result}); });
+      // The savepoint is gone if the handler ended the transaction and began another. `began_` shows that
+      // too, and spares the usual call a statement.
+      committed([&] {
+        if (!failed && !began_.empty())
+          return scope_.commit_after(std::move(result), {"ROLLBACK TO idem_handler"});
+        return scope_.close_after(
+            {{failed ? "ROLLBACK TO idem_handler" : "RELEASE idem_handler"}, std::move(result)});
+      });
     } catch (const ServerError& error) {
       if (error.sqlstate() == "3B001") leave_in_doubt(write.key);
       throw;
@@ -210,19 +216,27 @@ class Connection {
   /// A key that has a row costs it a second round trip.
   PutResult claim_as_new(const Write& write) {
     // The row is stamped before any wait for a rival, and must live no shorter for that.
-    const Query insert{settings_.claim_new.c_str(),
-                       {Parameter::binary(write.key), value_of(write),
-                        Parameter::number(sql::to_column(plus(write.ttl, patience_.lock_wait)))}};
+    const Query insert{
+        settings_.claim_new.c_str(),
+        {Parameter::binary(write.key), value_of(write), span_of(plus(write.ttl, patience_.lock_wait))}};
     const Result inserted = scope_.run({scope_.open(),
                                         {settings_.limit_lock_wait.c_str(), {lock_wait()}},
                                         insert,
                                         {"SAVEPOINT idem_handler"}});
-    if (inserted.rows() != 0) return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
+    if (inserted.rows() != 0) {
+      began_ = inserted.bytes(0, 1);
+      return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
+    }
     return answer(scope_.run({{"ROLLBACK AND CHAIN"}, call(write), {"SAVEPOINT idem_handler"}}));
   }
 
   [[nodiscard]] Parameter lock_wait() const {
     return Parameter::number(patience_.lock_wait_in<std::chrono::milliseconds>());
+  }
+
+  /// NULL is for ever.
+  static Parameter span_of(Duration span) {
+    return sql::to_column(span) != 0 ? Parameter::number(sql::to_column(span)) : Parameter{};
   }
 
   static Parameter value_of(const Write& write) {
@@ -295,6 +309,8 @@ class Connection {
   PGconn* native_;
   Scope scope_;
   sql::KeptClaim claim_;
+  /// When the claim's transaction began, in the server's binary form, if the claim told.
+  std::string began_;
   bool spoiled_ = false;
   /// In a run of duplicates, claims go straight to the function.
   bool last_claim_applied_ = true;

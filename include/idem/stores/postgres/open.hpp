@@ -49,21 +49,22 @@ struct Settings {
       "|| set_config('lock_timeout', $1, true) = ''";
   std::string claim_new = schema.fill(
       "INSERT INTO {table} (record_key, value, version, written_at, expires_at) "
-      "SELECT $1, $2, clock, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END "
+      "SELECT $1, $2, clock, clock, coalesce(clock + $3, {never}) "
       "FROM (SELECT {now} AS clock) AS stamp ON CONFLICT DO NOTHING "
-      "RETURNING version, set_config('lock_timeout', current_setting('idem.usual_lock_timeout'), true)");
+      "RETURNING version, now(), set_config('lock_timeout', current_setting('idem.usual_lock_timeout'), "
+      "true)");
   /// Replaces a claim, whose row is locked. With its expiry unchanged, the row needs no new index entries. A
-  /// plain UPDATE that was planned on a small table would go on scanning it as it grew. If the claim is gone,
-  /// the cast fails, so that the COMMIT behind it does not run.
+  /// plain UPDATE that was planned on a small table would go on scanning it as it grew. So that the COMMIT
+  /// behind it does not run, it fails if the transaction did not begin at $5, or if the claim is gone. A
+  /// plain literal would fail its cast when the statement is planned.
   std::string finish = schema.fill(
       "INSERT INTO {table} AS claim (record_key, value, version, written_at, expires_at) "
-      "SELECT $1, $2, 0, clock, CASE $3::bigint WHEN 0 THEN {never} ELSE clock + $3 END "
-      "FROM (SELECT {now} AS clock) AS stamp ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, "
+      "VALUES ($1, CASE WHEN now() <> $5 THEN NULL ELSE $2::bytea END, 0, {now}, 0) "
+      "ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, "
       "version = greatest(claim.version + 1, excluded.written_at), written_at = excluded.written_at, "
-      "expires_at = CASE WHEN claim.expires_at - excluded.expires_at BETWEEN 0 AND $4 "
-      "THEN claim.expires_at ELSE excluded.expires_at END "
-      "RETURNING CASE version WHEN 0 THEN ('the handler removed or hid the claim in ' || "
-      "tableoid::regclass)::int END");
+      "expires_at = CASE WHEN claim.expires_at - excluded.written_at BETWEEN $3 AND $4 "
+      "THEN claim.expires_at ELSE coalesce(excluded.written_at + $3, {never}) END "
+      "RETURNING CASE version WHEN 0 THEN format('the handler removed or hid the claim')::int END");
 };
 
 struct Finish {

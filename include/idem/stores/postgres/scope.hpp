@@ -55,6 +55,20 @@ class Scope {
     return result;
   }
 
+  /// Commits a transaction of the store's own after `last`. If that fails, it first runs `probe`, whose own
+  /// failure takes precedence.
+  Result commit_after(Query last, Query probe) {
+    try {
+      Result result = wire_.run({std::move(last), {"COMMIT"}});
+      open_ = false;
+      return result;
+    } catch (const StoreError&) {
+      if (wire_.has_open_transaction()) run({std::move(probe)});
+      undo();
+      throw;
+    }
+  }
+
   /// For a transaction that has to start over. The application's is left failed, so that it cannot commit.
   void doom() noexcept {
     if (nested_) open_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -167,9 +168,8 @@ class Wire {
   static std::string name_of(std::size_t prepared) { return "idem_" + std::to_string(prepared); }
 
   int enqueue(const Query& query) {
-    std::vector<const char*> values;
-    std::vector<int> lengths;
-    std::vector<int> formats;
+    auto& [values, lengths, formats] = arguments_;
+    values.clear(), lengths.clear(), formats.clear();
     for (const auto& [text, binary] : query.parameters) {
       values.push_back(binary ? binary->data() : text ? text->c_str() : nullptr);
       lengths.push_back(binary ? static_cast<int>(binary->size()) : 0);
@@ -177,7 +177,10 @@ class Wire {
     }
     const auto count = static_cast<int>(values.size());
     const auto results = static_cast<int>(query.results);
-    if (const auto found = std::ranges::find(prepared_, query.text); found != prepared_.end()) {
+    const auto is_it = [&](const char* text) {
+      return text == query.text || std::strcmp(text, query.text) == 0;
+    };
+    if (const auto found = std::ranges::find_if(prepared_, is_it); found != prepared_.end()) {
       return PQsendQueryPrepared(connection_,
                                  name_of(static_cast<std::size_t>(found - prepared_.begin())).c_str(), count,
                                  values.data(), lengths.data(), formats.data(), results);
@@ -241,7 +244,13 @@ class Wire {
   PGconn* connection_;
   sql::Owner owner_;
   sql::Instant deadline_;
-  std::vector<std::string_view> prepared_;
+  std::vector<const char*> prepared_;
+  /// A query's parameters as libpq takes them. Kept for their memory.
+  struct {
+    std::vector<const char*> values;
+    std::vector<int> lengths;
+    std::vector<int> formats;
+  } arguments_;
   int was_nonblocking_ = 0;
   bool sound_ = true;
 };
