@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,34 +32,40 @@ class Block {
 
   std::optional<Reply> run(Wire& wire, const Values& values) {
     std::vector<MYSQL_BIND> bindings;
-    bindings.reserve(names_.size());
-    for (const std::string& name : names_) bindings.push_back(bound(name, values));
+    bindings.reserve(binders_.size());
+    for (const Binder bind : binders_) bindings.push_back(bind(values));
     return Reply::of(statement_.run(wire, bindings));
   }
 
  private:
+  using Binder = MYSQL_BIND (*)(const Values&);
+
   std::string with_placeholders(std::initializer_list<std::string_view> statements) {
     std::string text = "BEGIN NOT ATOMIC ";
     for (const std::string_view statement : statements) text.append(statement).append("; ");
     for (std::size_t at = 0; (at = text.find('$')) != std::string::npos;) {
       const std::size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz", at + 1);
-      names_.push_back(text.substr(at + 1, end - at - 1));
+      binders_.push_back(binder_of(text.substr(at + 1, end - at - 1)));
       text.replace(at, end - at, "?");
     }
     return text + "END";
   }
 
-  static MYSQL_BIND bound(std::string_view name, const Values& values) noexcept {
-    if (name == "key") return binding(values.key);
-    if (name == "value") return binding(values.value);
-    if (name == "expected") return binding(values.expected);
-    if (name == "version") return binding(values.version);
-    if (name == "guess") return binding(values.guess);
-    if (name == "ttl") return binding(values.ttl);
-    return binding(name == "slack" ? values.slack : values.wait);
+  template <auto Member>
+  static MYSQL_BIND bound(const Values& values) {
+    return binding(values.*Member);
   }
 
-  std::vector<std::string> names_;
+  static Binder binder_of(std::string_view name) {
+    return std::map<std::string_view, Binder>{
+        {"key", bound<&Values::key>},           {"value", bound<&Values::value>},
+        {"expected", bound<&Values::expected>}, {"version", bound<&Values::version>},
+        {"guess", bound<&Values::guess>},       {"ttl", bound<&Values::ttl>},
+        {"slack", bound<&Values::slack>},       {"wait", bound<&Values::wait>}}
+        .at(name);
+  }
+
+  std::vector<Binder> binders_;
   Statement statement_;
 };
 

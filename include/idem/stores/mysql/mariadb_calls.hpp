@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <idem/stores/mysql/block.hpp>
+#include <idem/stores/mysql/clock.hpp>
 #include <idem/stores/mysql/durable_rows.hpp>
 #include <idem/stores/mysql/row_arrays.hpp>
 

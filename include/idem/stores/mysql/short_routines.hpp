@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include <idem/stores/mysql/clock.hpp>
 #include <idem/stores/mysql/open.hpp>
 #include <idem/stores/mysql/reply.hpp>
 

@@ -65,8 +65,7 @@ class Shortcuts {
     if (!mariadb_ || !takes_arrays(wire.native())) return false;
     std::size_t bytes = 0;
     for (const sql::NewRow& row : rows) bytes += row.key.size() + row.value.size() + sql::row_overhead;
-    if (!fits(bytes) || !std::ranges::all_of(rows, [&](const sql::NewRow& row) { return can_bind(row); }))
-      return false;
+    if (!fits(bytes) || std::ranges::any_of(rows, binds_null<sql::NewRow>)) return false;
     mariadb_->insert_all(wire, rows);
     return true;
   }
@@ -87,8 +86,12 @@ class Shortcuts {
   /// The SQL mode EMPTY_STRING_IS_NULL applies to bound bytes too.
   template <class Row>
     requires std::same_as<Row, Write> || std::same_as<Row, sql::NewRow>
-  [[nodiscard]] bool can_bind(const Row& row) const noexcept {
-    return !row.key.empty() && !row.value.empty() && fits(row.key.size() + row.value.size());
+  static bool binds_null(const Row& row) noexcept {
+    return row.key.empty() || row.value.empty();
+  }
+
+  [[nodiscard]] bool can_bind(const Write& write) const noexcept {
+    return !binds_null(write) && fits(write.key.size() + write.value.size());
   }
 
   /// A write that is too large as text is refused, whichever way it would have gone.
