@@ -93,7 +93,10 @@ TEST_CASE("a handler that removes its claim commits nothing", "[.postgres]") {
 }
 
 TEST_CASE("a transaction that the handler began is never taken for the claim's", "[.postgres]") {
-  Shop shop;
+  // As an application's tests may freeze time.
+  admin(
+      "CREATE OR REPLACE FUNCTION public.now() RETURNS timestamptz LANGUAGE sql AS 'SELECT to_timestamp(0)'");
+  Shop shop{{.on_connect = "SET search_path = public, pg_catalog"}};
   const std::string stray =
       fmt::format("ROLLBACK; BEGIN; UPDATE {} SET balance = 0 WHERE id = 2; ", shop.accounts);
   const std::string ending =

@@ -140,15 +140,14 @@ class Connection {
                  {Parameter::binary(write.key), value_of(write), span_of(write.ttl),
                   span_of(plus(write.ttl, Duration{sql::expiry_slack(write.ttl)})),
                   began_.empty() ? Parameter{} : Parameter::binary(began_)}};
-    const bool failed = handler == sql::Handler::failed;
     try {
       // The savepoint is gone if the handler ended the transaction and began another. `began_` shows that
       // too, and spares the usual call a statement.
+      const Query rewind{"ROLLBACK TO idem_handler"};
       committed([&] {
-        if (!failed && !began_.empty())
-          return scope_.commit_after(std::move(result), {"ROLLBACK TO idem_handler"});
-        return scope_.close_after(
-            {{failed ? "ROLLBACK TO idem_handler" : "RELEASE idem_handler"}, std::move(result)});
+        if (handler == sql::Handler::failed) return scope_.close_after({rewind, std::move(result)});
+        if (began_.empty()) return scope_.close_after({{"RELEASE idem_handler"}, std::move(result)});
+        return scope_.commit_after(std::move(result), rewind);
       });
     } catch (const ServerError& error) {
       if (error.sqlstate() == "3B001") leave_in_doubt(write.key);
