@@ -2,9 +2,9 @@
 
 // Fills a store that holds one record with copies of it, by the fastest means that its server has.
 //
-// The copies are an hour old. Their keys rise, which loads quickly, and cover the range of random UUIDs evenly. A copy's
-// expiry follows its number modulo 1000, so rows that expire together lie far apart. Those below `first_live`
-// have expired and wait to be removed.
+// The copies are an hour old. Their keys rise, which loads quickly, and cover the range of random UUIDs
+// evenly. A copy's expiry follows its number modulo 1000, so rows that expire together lie far apart. Those
+// below `first_live` have expired and wait to be removed.
 
 #include <chrono>
 #include <cstdint>

@@ -54,11 +54,13 @@ void race_full_against_empty(Effort effort, std::string_view name) {
   race.add(title, "idem", {1000}, [&, random = std::mt19937_64{1}](const Lap& lap) mutable {
     time_new_keys(lap, on_full);
     // Old records, which no cache has seen.
-    lap.time("replay of an old record", [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
+    lap.time("replay of an old record",
+             [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
   });
   race.add(title, "empty store", {1000}, [&](const Lap& lap) {
     time_new_keys(lap, on_empty);
-    lap.time("replay of an old record", [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
+    lap.time("replay of an old record",
+             [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
   });
   race.run();
 

@@ -37,6 +37,20 @@ IDEM_INLINE char* copy_bytes(char* out, std::string_view bytes) noexcept {
   return out + size;
 }
 
+template <std::size_t Part>
+IDEM_INLINE bool same_at_both_ends(const char* own, std::string_view bytes) noexcept {
+  const std::size_t last = bytes.size() - Part;
+  return std::memcmp(own, bytes.data(), Part) == 0 && std::memcmp(own + last, bytes.data() + last, Part) == 0;
+}
+
+/// Whether `bytes` are also at `own`. Comparisons of a fixed size compile to a few instructions.
+IDEM_INLINE bool same_bytes(const char* own, std::string_view bytes) noexcept {
+  if (bytes.size() - 32 <= 32) return same_at_both_ends<32>(own, bytes);
+  if (bytes.size() - 16 < 16) return same_at_both_ends<16>(own, bytes);
+  if (bytes.size() - 8 < 8) return same_at_both_ends<8>(own, bytes);
+  return std::string_view{own, bytes.size()} == bytes;
+}
+
 template <std::size_t Bytes>
 char* put_little_endian(char* out, std::uint64_t number) noexcept {
   if constexpr (std::endian::native == std::endian::little) {

@@ -12,10 +12,13 @@
 /// The same for a path that is rare but long, and so is still compiled for speed.
 #define IDEM_APART __attribute__((noinline))
 #define IDEM_PREFETCH(address) __builtin_prefetch(address)
+/// Keeps the compiler from working a pointer out anew from its parts at each use.
+#define IDEM_KEEP_WHOLE(pointer) __asm__("" : "+r"(pointer))
 #else
 #define IDEM_INLINE inline
 #define IDEM_FLATTEN
 #define IDEM_COLD
 #define IDEM_APART
 #define IDEM_PREFETCH(address) static_cast<void>(address)
+#define IDEM_KEEP_WHOLE(pointer) static_cast<void>(pointer)
 #endif

@@ -36,7 +36,7 @@ concept AnyOf = (std::same_as<T, Candidates> || ...);
 template <class T>
 concept Number = std::integral<T> && !AnyOf<T, bool, char, wchar_t, char8_t, char16_t, char32_t>;
 
-class StoredKey;
+struct Settings;
 
 /// Whether a stored key spells the byte as %XX. Braces would choose a Redis Cluster slot.
 constexpr bool needs_escape(char byte) noexcept {
@@ -130,7 +130,7 @@ class Key {
   friend bool operator==(const Key& a, const Key& b) noexcept { return a.str() == b.str(); }
 
  private:
-  friend class detail::StoredKey;
+  friend struct detail::Settings;
 
   Key() = default;
 

@@ -32,7 +32,7 @@ class KeyHash {
     return shared_secret().compare_exchange_strong(known, made.get()) ? *made.release() : *known;
   }
 
-  /// The hash of no text, which `under` has to work out.
+  /// A hash that is not known, so `under` works it out.
   KeyHash() = default;
   /// The hash of no parts so far.
   static KeyHash begun() noexcept { return KeyHash{shared_secret().load(std::memory_order_acquire)}; }
@@ -45,9 +45,13 @@ class KeyHash {
     value_ = std::rotl(value_, static_cast<int>(parts)) ^ other.value_;
   }
 
+  /// Whether `value` is the hash under this secret.
+  [[nodiscard]] bool is_under(const Secret& secret) const noexcept { return secret_ == &secret; }
+  [[nodiscard]] std::uint64_t value() const noexcept { return value_; }
+
   /// `text` is the parts, joined.
   [[nodiscard]] std::uint64_t under(const Secret& secret, std::string_view text) noexcept {
-    if (secret_ != &secret) [[unlikely]]
+    if (!is_under(secret)) [[unlikely]]
       start_over(secret, text);
     return value_;
   }

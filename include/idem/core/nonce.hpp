@@ -17,8 +17,9 @@ struct Nonce {
   friend bool operator==(Nonce, Nonce) = default;
 };
 
-struct NonceSource {
-  Nonce last;
+/// What one call leaves for its thread's next.
+struct ThreadState {
+  Nonce last_nonce;
   std::uint32_t generation = 0;
   /// How many calls on this thread's stack have a claim.
   std::uint32_t claims_on_stack = 0;
@@ -26,29 +27,29 @@ struct NonceSource {
   bool replayed = false;
 };
 
-inline thread_local NonceSource nonce_source;
+inline thread_local ThreadState thread_state;
 
 /// Whether a call keeps its thread until it ends (`run`), or may move to another (`begin`).
 enum class Tenure : std::uint8_t { movable, on_thread };
 
 IDEM_COLD inline void reseed_nonces() {
-  nonce_source.last = {secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1};
-  nonce_source.generation = fork_generation();
+  thread_state.last_nonce = {secure_random<std::uint64_t>() | 1, secure_random<std::uint64_t>() << 1};
+  thread_state.generation = fork_generation();
 }
 
 inline Nonce new_nonce(Tenure tenure = Tenure::movable) {
-  NonceSource& source = nonce_source;
+  ThreadState& state = thread_state;
   // Parent and child would otherwise draw the same nonce, and both "win" a claim.
-  if (source.generation != fork_generation()) [[unlikely]]
+  if (state.generation != fork_generation()) [[unlikely]]
     reseed_nonces();
-  source.last.serial += 2;
-  return {source.last.thread, source.last.serial + (tenure == Tenure::on_thread ? 1 : 0)};
+  state.last_nonce.serial += 2;
+  return {state.last_nonce.thread, state.last_nonce.serial + (tenure == Tenure::on_thread ? 1 : 0)};
 }
 
 /// True if the call that drew `nonce` is taken to be further up this thread's stack. The count tells it from
 /// an earlier call whose record is still pending because its last write failed.
 inline bool encloses_this_call(Nonce nonce) noexcept {
-  return nonce_source.claims_on_stack != 0 && nonce.thread == nonce_source.last.thread &&
+  return thread_state.claims_on_stack != 0 && nonce.thread == thread_state.last_nonce.thread &&
          nonce.serial % 2 == 1;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <ctime>
 
 namespace idem {
@@ -37,9 +38,9 @@ constexpr Duration plus(Duration base, Duration span) noexcept {
 inline Duration monotonic_now() noexcept {
 #ifdef __linux__
   // A precise reading would cost a fifth of a whole in-memory call.
-  timespec now{};
+  timespec now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Duration{now.tv_sec * 1'000'000LL + now.tv_nsec / 1'000};
+  return Duration{now.tv_sec * 1'000'000LL + static_cast<std::uint32_t>(now.tv_nsec) / 1'000};
 #else
   return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
 #endif

@@ -65,10 +65,8 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
 
   /// Whether `insert` would have said false. For display: to decide, call `insert` or `run`.
   [[nodiscard]] bool contains(const Key& key) const {
-    const detail::Ledger& ledger = *this->ledger();
-    const detail::StoredKey stored{ledger.settings(), key};
     bool taken = false;
-    ledger.read(stored, [&](const detail::Seen& seen) { taken = detail::is_taken(seen); });
+    this->ledger()->read(key, [&](const detail::Seen& seen) { taken = detail::is_taken(seen); });
     return taken;
   }
 

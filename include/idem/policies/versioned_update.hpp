@@ -75,7 +75,7 @@ class VersionedUpdate : public detail::Policy<S> {
 
   [[nodiscard]] std::optional<Versioned<T>> read(const Key& key) const {
     std::optional<Entry> entry;
-    return read(detail::StoredKey{settings(), key}, entry);
+    return read(key, entry);
   }
 
   /// Stores a first value. A key that has one is a conflict.
@@ -101,7 +101,7 @@ class VersionedUpdate : public detail::Policy<S> {
     const Duration give_up = detail::plus(ledger.now(), deadline_);
     for (detail::Backoff backoff{100us, 50ms};;) {
       std::optional<Entry> entry;
-      std::optional<Versioned<T>> current = read(stored, entry);
+      std::optional<Versioned<T>> current = read(key, entry);
       if (!current) return UpdateResult{UpdateStatus::missing};
       const std::optional<T> value = std::invoke(next, std::move(current->value));
       if (!value) return UpdateResult{UpdateStatus::declined, current->version};
@@ -147,16 +147,17 @@ class VersionedUpdate : public detail::Policy<S> {
   }
 
   /// Leaves in `entry` what a `write` may start from.
-  std::optional<Versioned<T>> read(const detail::StoredKey& stored, std::optional<Entry>& entry) const {
+  std::optional<Versioned<T>> read(const Key& key, std::optional<Entry>& entry) const {
     Version version;
     detail::RecordBuffer bytes;
-    entry = this->ledger()->read(stored, [&](const detail::Seen& seen) {
+    entry = this->ledger()->read(key, [&](const detail::Seen& seen) {
       version = exists(seen) ? seen.version : absent;
       bytes.append(seen.record.result);
     });
     if (version == absent) return std::nullopt;
-    return Versioned<T>{
-        this->ledger()->reporting(stored, [&] { return detail::decode_value<T>(bytes.view()); }), version};
+    return Versioned<T>{this->ledger()->reporting(settings().locate(key),
+                                                  [&] { return detail::decode_value<T>(bytes.view()); }),
+                        version};
   }
 
   template <std::invocable<const detail::Seen&> Check>

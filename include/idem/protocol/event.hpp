@@ -8,6 +8,7 @@
 
 #include <idem/core/text.hpp>
 #include <idem/protocol/outcome.hpp>
+#include <idem/store/in_place.hpp>
 
 namespace idem {
 
@@ -55,16 +56,20 @@ namespace detail {
 struct Reporter {
   void operator()(EventKind kind, std::string_view stored_key, std::string_view detail = {}) const noexcept {
     if (hook) [[unlikely]]
-      deliver(kind, stored_key, detail);
+      deliver(kind, stored_key.substr(prefix_size), detail);
   }
   void operator()(Status status, std::string_view stored_key) const noexcept {
     (*this)(static_cast<EventKind>(status), stored_key);
   }
 
-  IDEM_APART void deliver(EventKind kind, std::string_view stored_key,
-                          std::string_view detail) const noexcept {
+  void operator()(EventKind kind, const SplitKey& key, std::string_view detail = {}) const noexcept {
+    if (hook) [[unlikely]]
+      deliver(kind, key.rest, detail);
+  }
+
+  IDEM_APART void deliver(EventKind kind, std::string_view key, std::string_view detail) const noexcept {
     try {
-      hook({kind, scope, stored_key.substr(prefix_size), detail});
+      hook({kind, scope, key, detail});
     } catch (...) {  // NOLINT(bugprone-empty-catch): a broken logger must not change what became of a payment
     }
   }

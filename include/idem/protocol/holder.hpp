@@ -97,7 +97,7 @@ class Holder {
     if (!hold_) return;
     if (hold_->holding) [[unlikely]]
       abandon();
-    if (hold_->counted_in == &nonce_source.claims_on_stack) --nonce_source.claims_on_stack;
+    if (hold_->counted_in == &thread_state.claims_on_stack) --thread_state.claims_on_stack;
   }
 
   [[nodiscard]] Ledger& ledger() const noexcept { return ledger_; }
@@ -147,7 +147,7 @@ class Holder {
   /// The claim applied as `version`.
   void start(Version version) {
     hold_->version = hold_->terms.write.expected = version;
-    if (manner_.tenure == Tenure::on_thread) hold_->counted_in = &++nonce_source.claims_on_stack;
+    if (manner_.tenure == Tenure::on_thread) hold_->counted_in = &++thread_state.claims_on_stack;
     if (manner_.in_transaction) return;
     scheduler_->watch(hold_->lease, ledger_.channel(), hold_->terms);
     hold_->holding = true;

@@ -19,6 +19,10 @@
 
 namespace idem::detail {
 
+/// A stored key, in one piece or in two.
+template <class K>
+concept StoredForm = std::convertible_to<K, std::string_view> || std::same_as<K, SplitKey>;
+
 /// One policy's records in one store. It turns records into writes, and entries into records.
 class Ledger {
  public:
@@ -62,8 +66,8 @@ class Ledger {
   }
 
   /// Runs a step that uses the store or reads a record, and reports its failure.
-  template <std::invocable Step>
-  auto reporting(std::string_view key, const Step& step) const {
+  template <StoredForm K, std::invocable Step>
+  auto reporting(const K& key, const Step& step) const {
     try {
       return step();
     } catch (const KeyBusy&) {
@@ -111,8 +115,7 @@ class Ledger {
   Version exchange(const StoredKey& key, const Step& step) const {
     Write write;
     const auto exchanger = [&](const EntryView* entry) {
-      const auto look = [&](const Seen& seen) { return step(seen, write); };
-      return (entry != nullptr ? with_seen(*entry, look) : look(Seen{})) ? &write : nullptr;
+      return with_seen(entry, [&](const Seen& seen) { return step(seen, write); }) ? &write : nullptr;
     };
     return reporting(key, [&] { return store_->exchange(key.hashed(), Exchanger{exchanger}, {}); });
   }
@@ -120,21 +123,22 @@ class Ledger {
   /// For a store that is `in_place`: shows `step` what the key holds. `step` must run none of the user's
   /// code.
   template <std::invocable<const Seen&> Step>
-  void look(const StoredKey& key, const Step& step) const {
+  void look(const SplitKey& key, const Step& step) const {
     const auto exchanger = [step](const EntryView* entry) -> const Write* {
-      const auto look = [step](const Seen& seen) { return step(seen), false; };
-      entry != nullptr ? with_seen(*entry, look) : look(Seen{});
+      with_seen(entry, [step](const Seen& seen) { return step(seen), false; });
       return nullptr;
     };
-    reporting(key, [&] { store_->look(key.hashed(), Exchanger{exchanger}); });
+    reporting(key, [&] { store_->look(key, Exchanger{exchanger}); });
   }
 
   /// `look`, on any store. Gives the entry, for an `edit` to start from; a store that is `in_place` needs
   /// none.
   template <std::invocable<const Seen&> Step>
-  IDEM_FLATTEN std::optional<Entry> read(const StoredKey& key, const Step& step) const {
-    std::optional<Entry> entry = first_look(key);
-    in_place_ ? look(key, step) : step(see(key, entry));
+  IDEM_FLATTEN std::optional<Entry> read(const Key& key, const Step& step) const {
+    if (in_place_) return look(settings_->locate(key), step), std::nullopt;
+    const StoredKey stored{*settings_, key};
+    std::optional<Entry> entry = get(stored);
+    step(see(stored, entry));
     return entry;
   }
 

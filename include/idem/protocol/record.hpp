@@ -163,7 +163,8 @@ struct Head {
     return {static_cast<State>(head[1]), little_endian<2>(head + 2)};
   }
 
-  /// The bits of `replaced`, `attempt` and `fingerprint`, which are all that most finished records have.
+  /// The bits of the first three optional fields, `replaced`, `attempt` and `fingerprint`, which are all that
+  /// most finished records have.
   static constexpr std::uint64_t usual_fields = 0b111;
 
   State state;
@@ -238,13 +239,15 @@ IDEM_APART IDEM_FLATTEN bool with_any_seen(EntryView entry, Look look) {
   return look(Seen{entry});
 }
 
-/// Gives `look(Seen{entry})`. For the usual finished record the compiler makes a copy of `look` that knows
-/// most of its fields, and the rest stays out of its way.
+/// Gives `look` of what the entry holds, if there is one. For the usual finished record the compiler makes a
+/// copy of `look` that knows most of its fields, and the rest stays out of its way.
 template <std::predicate<const Seen&> Look>
-IDEM_INLINE bool with_seen(const EntryView& entry, const Look& look) {
+bool with_seen(const EntryView* found, const Look& look) {
+  if (found == nullptr) return look(Seen{});
+  const EntryView& entry = *found;
   if (entry.bare) {
     const Head head = Head::of(entry.value);
-    if (head.state == State::done && head.present <= Head::usual_fields)
+    if (head.state == State::done && (head.present & ~Head::usual_fields) == 0)
       return look(Seen{decode_body(entry.value, {State::done, head.present & Head::usual_fields}), entry});
   }
   return with_any_seen(entry, look);

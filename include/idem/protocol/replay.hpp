@@ -27,18 +27,18 @@ class Replay {
 
   /// Takes the key's result, if that is what a bid would get, at less cost than a bid. For a store that is
   /// `in_place`.
-  IDEM_FLATTEN void look_for(const Ledger& ledger, const StoredKey& key, const Fingerprint& fingerprint) {
+  IDEM_FLATTEN void look_for(const Ledger& ledger, const SplitKey& key, const Fingerprint& fingerprint) {
     ledger.look(key, [this, &fingerprint](const Seen& seen) {
       if (decide(seen, {fingerprint.bytes()}) == Status::replayed) take(seen.record);
     });
   }
 
   /// Call it once.
-  template <Result T>
-  IDEM_INLINE Outcome<T> deliver(const Ledger& ledger, std::string_view key) {
+  template <Result T, StoredForm K>
+  IDEM_INLINE Outcome<T> deliver(const Ledger& ledger, const K& key) {
     Outcome<T> outcome = ledger.reporting(
         key, [&] { return Outcome<T>{{Status::replayed, true, attempt_}, value<ValueOf<T>>()}; });
-    ledger.report()(Status::replayed, key);
+    ledger.report()(EventKind::replayed, key);
     return outcome;
   }
 

@@ -147,7 +147,7 @@ IDEM_APART Outcome<ResultOf<H>> bid_and_run(Ledger& ledger, const Key& key, cons
   Holder holder{ledger, key, fingerprint, call, {.recovers = recovers}};
   Bid bid{holder};
   acquire(bid);
-  nonce_source.replayed = bid.verdict().status == Status::replayed;
+  thread_state.replayed = bid.verdict().status == Status::replayed;
   if (!bid.claimed()) return bid.refusal<T>();
 
   if constexpr (recovers) {
@@ -173,9 +173,9 @@ template <Handler H, class R>
   requires std::same_as<R, NoRecovery> || Recoverer<R, ResultOf<H>>
 IDEM_INLINE Outcome<ResultOf<H>> run(Ledger& ledger, const Key& key, const Fingerprint& fingerprint,
                                      const CallOptions& call, H& handler, R& recover) {
-  if (nonce_source.replayed && ledger.in_place()) {
+  if (thread_state.replayed && ledger.in_place()) {
     check_options(call);
-    const StoredKey stored{ledger.settings(), key};
+    const SplitKey stored = ledger.settings().locate(key);
     Replay replay;
     replay.look_for(ledger, stored, fingerprint);
     if (replay) return replay.deliver<ResultOf<H>>(ledger, stored);

@@ -28,7 +28,7 @@ class Scheduler : public Clock {
   /// Starts a lease and sees to its renewal.
   void watch(detail::Lease& lease, const std::shared_ptr<detail::Channel>& channel,
              const detail::LeaseTerms& terms) {
-    lease.start(inboxes_[(detail::nonce_source.last.thread >> 1) % inboxes_.size()], channel, terms);
+    lease.start(inboxes_[(detail::thread_state.last_nonce.thread >> 1) % inboxes_.size()], channel, terms);
     const Duration due = detail::LeaseTerms::renew_at(terms.start, terms.length);
     // `tick` resets this before it empties the inboxes, so it either finds the lease or is woken again.
     if (due < next_tick_.load(std::memory_order_relaxed)) [[unlikely]]
@@ -60,7 +60,7 @@ class Scheduler : public Clock {
     for (const Appointment& appointment : agenda_) all.push_back(appointment.renewal);
     lock.unlock();
     for (const auto& renewal : all) {
-      if (renewal->owner().thread != detail::nonce_source.last.thread) continue;
+      if (renewal->owner().thread != detail::thread_state.last_nonce.thread) continue;
       renewal->lose("the process is exiting");
       renewal->end();
     }

@@ -77,6 +77,14 @@ struct Settings : Options {
     return is_lock ? length : plus(length, retention);
   }
 
+  /// The stored form of `key`, which must outlive it.
+  [[nodiscard]] SplitKey locate(const Key& key) const noexcept {
+    static_assert(2 + max_key_parts <= KeyHash::most_parts);
+    SplitKey located{prefix, key.str(), corner.hash_};
+    located.hash.add(key.hash_, key.parts_);
+    return located;
+  }
+
   bool must_be_issued;
   bool is_lock;
   /// The first two parts of every stored key, and their text with the separator that follows.
@@ -89,11 +97,9 @@ struct Settings : Options {
 class StoredKey {
  public:
   IDEM_INLINE StoredKey(const Settings& settings, const Key& key) {
-    const std::string_view prefix = settings.prefix;
-    const std::string_view parts = key.str();
-    copy_bytes(copy_bytes(text_.extend(prefix.size() + parts.size()), prefix), parts);
-    hashed_ = {text_.view(), settings.corner.hash_};
-    hashed_.hash.add(key.hash_, key.parts_);
+    const auto [prefix, rest, hash] = settings.locate(key);
+    copy_bytes(copy_bytes(text_.extend(prefix.size() + rest.size()), prefix), rest);
+    hashed_ = {text_.view(), hash};
   }
 
   StoredKey(const StoredKey& other) : text_(other.text_), hashed_{text_.view(), other.hashed_.hash} {}
@@ -107,8 +113,6 @@ class StoredKey {
   operator std::string_view() const noexcept { return text_.view(); }  // NOLINT(google-explicit-constructor)
 
  private:
-  static_assert(2 + max_key_parts <= KeyHash::most_parts);
-
   Buffer<128> text_;
   HashedKey hashed_;
 };

@@ -40,7 +40,7 @@ class ErasedStore {
   [[nodiscard]] virtual Duration grace() const = 0;
   [[nodiscard]] virtual bool in_place() const noexcept = 0;
   /// These two do nothing unless `in_place`.
-  virtual void look(const HashedKey& key, Exchanger exchanger) = 0;
+  virtual void look(const SplitKey& key, Exchanger exchanger) = 0;
   virtual Version exchange(const HashedKey& key, Exchanger exchanger, std::string_view tail) = 0;
 };
 
@@ -117,7 +117,7 @@ class StoreAdapter final : public ErasedStore {
 
   [[nodiscard]] bool in_place() const noexcept override { return InPlaceStore<S>; }
 
-  IDEM_FLATTEN void look([[maybe_unused]] const HashedKey& key,
+  IDEM_FLATTEN void look([[maybe_unused]] const SplitKey& key,
                          [[maybe_unused]] Exchanger exchanger) override {
     if constexpr (InPlaceStore<S>) store_.look(key, exchanger);
   }

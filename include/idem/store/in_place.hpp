@@ -62,6 +62,15 @@ struct HashedKey {
   mutable KeyHash hash{};
 };
 
+/// The same in two pieces, which spares a look the copy that would join them.
+struct SplitKey {
+  [[nodiscard]] IDEM_APART std::string joined() const { return std::string{prefix}.append(rest); }
+
+  std::string_view prefix;
+  std::string_view rest;
+  KeyHash hash{};
+};
+
 /// A store in this process can do without the guess, the copy and the seal of a conditional write.
 /// `exchange(key, exchanger, tail)` locks the key, asks the exchanger (perhaps more than once), and stores
 /// the body that it gives, followed by `tail`. Neither may view the entry. It returns the new version, or
@@ -71,7 +80,7 @@ template <class S>
 concept InPlaceStore =
     Store<S> && std::is_final_v<S> && requires(S& store, const HashedKey& key, Exchanger exchanger) {
       { store.exchange(key, exchanger, key.text) } -> std::same_as<Version>;
-      store.look(key, exchanger);
+      store.look(SplitKey{}, exchanger);
     };
 
 }  // namespace idem::detail

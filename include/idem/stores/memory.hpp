@@ -48,7 +48,7 @@ class MemoryStore final {
 
   [[nodiscard]] std::optional<Entry> get(std::string_view key) const {
     std::optional<Entry> found;
-    look({key}, [&](const detail::EntryView* entry) {
+    look({{}, key}, [&](const detail::EntryView* entry) {
       if (entry != nullptr) found = entry->copy();
     });
     return found;
@@ -65,9 +65,9 @@ class MemoryStore final {
   // These two are for the protocol; see InPlaceStore.
 
   template <std::invocable<const detail::EntryView*> See>
-  void look(const detail::HashedKey& key, const See& see) const {
-    const std::uint64_t hash = hash_of(key);
-    shard_of(hash).look(static_cast<std::uint32_t>(hash), key.text, see);
+  void look(const detail::SplitKey& key, const See& see) const {
+    const std::uint64_t hash = key.hash.is_under(*secret_) ? key.hash.value() : hash_anew(key);
+    shard_of(hash).look(static_cast<std::uint32_t>(hash), key, see);
   }
   [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,
                                  std::string_view tail) const {
@@ -128,8 +128,13 @@ class MemoryStore final {
   [[nodiscard]] std::uint64_t hash_of(const detail::HashedKey& key) const noexcept {
     return key.hash.under(*secret_, key.text);
   }
+  [[nodiscard]] IDEM_APART std::uint64_t hash_anew(const detail::SplitKey& key) const {
+    return key.prefix.empty() ? hash_of({key.rest}) : hash_of({key.joined()});
+  }
   [[nodiscard]] Shard& shard_of(std::uint64_t hash) const noexcept {
-    return state_->shards[(hash >> 32) % shard_count];
+    Shard* shard = &state_->shards[(hash >> 32) % shard_count];
+    IDEM_KEEP_WHOLE(shard);
+    return *shard;
   }
 
   template <std::invocable<const detail::EntryView*> Decide>

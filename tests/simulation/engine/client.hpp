@@ -195,8 +195,8 @@ class InPlaceClient final : public Client {
  public:
   explicit InPlaceClient(const Client& client) : Client(client) {}
 
-  void look(const detail::HashedKey& key, detail::Exchanger exchanger) const {
-    static_cast<void>(exchange(key, exchanger, {}));
+  void look(const detail::SplitKey& key, detail::Exchanger exchanger) const {
+    static_cast<void>(exchange({key.joined()}, exchanger, {}));
   }
 
   [[nodiscard]] Version exchange(const detail::HashedKey& key, detail::Exchanger exchanger,

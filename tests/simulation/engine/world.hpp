@@ -41,7 +41,7 @@ struct Task {
   Host* host;
   Fiber* fiber;
   Duration wake;
-  detail::NonceSource nonces;
+  detail::ThreadState state;
   /// It stands for a request that has left its process, which no crash or pause can stop any more.
   bool in_network = false;
   /// The calls that it is making, innermost last.
@@ -72,9 +72,9 @@ class World {
   [[nodiscard]] Task& task() const noexcept { return *current_; }
 
   Task& spawn(Host& host, std::string_view role, std::function<void()> job) {
-    const detail::NonceSource nonces{{dice.next() | 1, dice.next() << 1}, detail::fork_generation()};
+    const detail::ThreadState state{{dice.next() | 1, dice.next() << 1}, detail::fork_generation()};
     Task& task = tasks_.emplace_back(Task{tracing_ ? fmt::format("{}.{}", host.name, role) : std::string{},
-                                          &host, &Fiber::start(std::move(job)), now_, nonces});
+                                          &host, &Fiber::start(std::move(job)), now_, state});
     live_.push_back(&task);
     return task;
   }
@@ -91,9 +91,9 @@ class World {
       current_ = *next;
       now_ = std::max(now_, due(current_));
       if (++turns_ == most_turns) violate("progress", "the history does not end");
-      std::swap(detail::nonce_source, current_->nonces);
+      std::swap(detail::thread_state, current_->state);
       const bool unfinished = current_->fiber->resume();
-      std::swap(detail::nonce_source, current_->nonces);
+      std::swap(detail::thread_state, current_->state);
       if (!unfinished) std::erase(live_, current_);
     }
     current_ = nullptr;

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <random>
 #include <set>
 #include <string>
@@ -13,7 +12,6 @@
 #include <idem/testing/conformance.hpp>
 
 #include "support/calls.hpp"
-#include "support/eventually.hpp"
 #include "support/store_under_test.hpp"
 
 namespace idem::test {
@@ -183,34 +181,61 @@ TEST_CASE("a writer waits for a reader that took no lock") {
   ShardLock lock;
   detail::memory::Seats seats;
   for (int read = 0; read < 100; ++read) const ShardLock::Reading brief{lock, seats};
-  std::atomic<bool> locked{false};
   std::atomic<bool> writing{false};
   std::jthread writer;
   {
     const ShardLock::Reading reading{lock, seats};
     writer = std::jthread{[&] {
-      const std::lock_guard held{lock};
-      locked = true;
-      lock.shut_readers_out(seats);
+      const ShardLock::Writing held{lock, seats};
       writing = true;
     }};
-    CHECK(eventually([&] { return locked.load(); }));
-    std::this_thread::sleep_for(20ms);
+    std::this_thread::sleep_for(50ms);
     CHECK_FALSE(writing);
   }
   writer.join();
   CHECK(writing);
 }
 
+// It is made before any store, so it has no hash.
+const Key early{"ann", 7};
+
 TEST_CASE("a key finds its record whether it was built from parts or is given as text") {
-  const Key early{"ann", 7};
   const MemoryStore store;
   const DedupKey likes{store, "likes"};
   REQUIRE(likes.insert(early));
   CHECK_FALSE(likes.insert({"ann", "7"}));
   CHECK(likes.insert_many({early, key("bob", 7)}) == std::vector{false, true});
+  CHECK(likes.contains(early));
   CHECK(likes.contains(Key::parse("bob:7")));
   CHECK(store.get("dup:likes:ann:7"));
+}
+
+TEST_CASE("a large store that lasts until the program ends is no leak") {
+  // LeakSanitizer does not look into huge pages for pointers.
+  static const auto* const store = new MemoryStore;
+  for (int key = 0; key < 40'000; ++key)
+    static_cast<void>(store->put_if(std::to_string(key), absent, std::string(330, 'v'), forever));
+  CHECK(store->usage().bytes > 6 * detail::memory::Block::huge);
+}
+
+TEST_CASE("a node tells its key from any that differs in one byte, whole or split anywhere") {
+  using detail::memory::Node;
+  int wrong = 0;
+  for (std::size_t size = 0; size <= 80; ++size) {
+    alignas(Node) std::array<char, Node::footprint(80, 0)> room{};
+    Node& node = *new (room.data()) Node{.key_size = static_cast<std::uint16_t>(size)};
+    std::fill_n(node.bytes(), size, 'k');
+    // The last is the key itself.
+    for (std::size_t odd = 0; odd <= size; ++odd) {
+      std::string text(size + 1, 'k');
+      text[odd] = 'x';
+      const std::string_view other{text.data(), size};
+      if (node.has_key(other) != (odd == size) || node.has_key(text)) ++wrong;
+      for (std::size_t cut = 0; cut <= size; ++cut)
+        if (node.has_key(detail::SplitKey{other.substr(0, cut), other.substr(cut)}) != (odd == size)) ++wrong;
+    }
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("a huge block is aligned, and can be written from end to end") {

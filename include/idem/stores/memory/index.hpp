@@ -65,7 +65,7 @@ class Index {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Bucket& operator[](std::size_t index) noexcept { return buckets_[index]; }
 
-  [[nodiscard]] Position find(std::uint32_t hash, std::string_view key) noexcept {
+  [[nodiscard]] Position find(std::uint32_t hash, const Sought auto& key) noexcept {
     if (is_large()) {
       IDEM_PREFETCH(&buckets_[home(hash)]);
       if (waiting_hash_ == hash && waiting_ != nullptr && waiting_->has_key(key)) return {waiting_};

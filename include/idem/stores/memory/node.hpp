@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
+#include <idem/core/bytes.hpp>
 #include <idem/core/hints.hpp>
 #include <idem/store/in_place.hpp>
 #include <idem/stores/memory/pool.hpp>
@@ -31,12 +31,11 @@ struct Node {
   }
 
   [[nodiscard]] bool has_key(std::string_view other) const noexcept {
-    if (other.size() != key_size) return false;
-    const char* const own = key().data();
-    // Comparisons of a fixed size compile to a few instructions.
-    if (other.size() - 32 > 32) return key() == other;
-    const std::size_t tail = other.size() - 32;
-    return std::memcmp(own, other.data(), 32) == 0 && std::memcmp(own + tail, other.data() + tail, 32) == 0;
+    return other.size() == key_size && same_bytes(key().data(), other);
+  }
+  [[nodiscard]] bool has_key(const SplitKey& other) const noexcept {
+    return other.prefix.size() + other.rest.size() == key_size && same_bytes(key().data(), other.prefix) &&
+           same_bytes(key().data() + other.prefix.size(), other.rest);
   }
 
   /// Starts loading the bytes that a replay will read after the header.
@@ -57,5 +56,9 @@ struct Node {
   std::uint16_t key_size = 0;
   bool bare = false;
 };
+
+/// A key in one piece or in two.
+template <class K>
+concept Sought = requires(const Node& node, const K& key) { node.has_key(key); };
 
 }  // namespace idem::detail::memory

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include <idem/core/hints.hpp>
 #include <idem/core/spin_lock.hpp>
@@ -39,10 +39,7 @@ class Pages {
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages() {
-    while (chunks_.first() != nullptr) {
-      const std::unique_ptr<Chunk> chunk{static_cast<Chunk*>(chunks_.first())};
-      chunks_.remove(*chunk);
-    }
+    while (newest_ != nullptr) delete std::exchange(newest_, newest_->older);
   }
 
   IDEM_APART Page& take(std::size_t piece, std::size_t stall) {
@@ -53,7 +50,9 @@ class Pages {
       lock.unlock();
       auto* const chunk = new Chunk{bytes};
       lock.lock();
-      chunks_.add(*chunk);
+      chunk->older = newest_;
+      if (newest_ != nullptr) newest_->newer = chunk;
+      chunks_.add(*(newest_ = chunk));
       held_ += bytes;
     }
     Slab& chunk = *chunks_.first();
@@ -62,9 +61,12 @@ class Pages {
 
   IDEM_APART void give(Page& page) noexcept {
     auto& chunk = static_cast<Chunk&>(page.chunk);
-    const std::lock_guard lock{lock_};
+    std::unique_lock lock{lock_};
     if (!chunks_.give(chunk, &page)) return;
     held_ -= chunk.bytes;
+    (chunk.newer != nullptr ? chunk.newer->older : newest_) = chunk.older;
+    if (chunk.older != nullptr) chunk.older->newer = chunk.newer;
+    lock.unlock();
     delete &chunk;
   }
 
@@ -73,10 +75,16 @@ class Pages {
 
   struct Chunk : Block, Slab {
     explicit Chunk(std::size_t size) : Block(size), Slab(begin, size, page_bytes) {}
+
+    Chunk* older = nullptr;
+    Chunk* newer = nullptr;
   };
 
   SpinLock lock_;
+  /// Those with a page to give.
   Slab::List chunks_;
+  /// All of them, or a leak checker would miss the full ones: it does not look into huge blocks.
+  Chunk* newest_ = nullptr;
   std::size_t held_ = 0;
 };
 

@@ -40,7 +40,7 @@ class alignas(64) Shard {
 
   /// Shows `see` the key's entry.
   template <std::invocable<const EntryView*> See>
-  void look(std::uint32_t hash, std::string_view key, const See& see) {
+  void look(std::uint32_t hash, const SplitKey& key, const See& see) {
     const ShardLock::Reading reading{lock_, commons_.seats};
     const Node* const node = table_.find(hash, key).node;
     show(node, commons_.now(), see);
@@ -51,12 +51,11 @@ class alignas(64) Shard {
   template <std::invocable<const EntryView*> Decide>
   bool exchange(std::uint32_t hash, std::string_view key, const Decide& decide, std::string_view tail,
                 bool bare, Version& written) {
-    std::unique_lock lock{lock_};
+    ShardLock::Writing writing{lock_, commons_.seats};
     const Index::Position at = table_.find(hash, key);
     const Duration now = commons_.now();
     const Write* const write = show(at.node, now, decide);
     if (write == nullptr) return true;
-    lock_.shut_readers_out(commons_.seats);
 
     // The shard remembers its last version, so an erased key needs no tombstone to keep them rising.
     last_version_ =
@@ -77,14 +76,14 @@ class alignas(64) Shard {
     }
     written = Version{last_version_};
     if (waiters_ != 0) [[unlikely]] {
-      lock.unlock();
+      writing.end();
       wake_waiters();
     }
     return true;
   }
 
   void wait_for_change(std::uint32_t hash, std::string_view key, Version seen, Duration timeout) {
-    std::unique_lock lock{lock_};
+    std::unique_lock lock{lock_.among_readers()};
     ++waiters_;
     changed_.wait_for(lock, std::min(timeout, longest_span), [&] {
       const Node* const node = table_.find(hash, key).node;
@@ -95,13 +94,12 @@ class alignas(64) Shard {
 
   template <std::invocable<const Table&> Look>
   void look_at_table(const Look& look) {
-    const std::lock_guard lock{lock_};
+    const std::lock_guard lock{lock_.among_readers()};
     look(std::as_const(table_));
   }
 
   void reclaim() noexcept {
-    const std::lock_guard lock{lock_};
-    lock_.shut_readers_out(commons_.seats);
+    const ShardLock::Writing writing{lock_, commons_.seats};
     table_.reclaim(commons_.now());
   }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <utility>
 
 #include <idem/core/spin_lock.hpp>
@@ -21,30 +22,37 @@ class ShardLock {
       // Looked at again after sitting down, as a writer closes before it looks at the seats.
       if (seat_ != nullptr && lock.open_.load()) return;
       if (seat_ != nullptr) Seats::leave(*std::exchange(seat_, nullptr));
-      lock.lock();
+      lock.spin_.lock();
       if (++lock.reads_ == reads_to_open) lock.open_.store(true, std::memory_order_release);
     }
     Reading(const Reading&) = delete;
     Reading& operator=(const Reading&) = delete;
-    ~Reading() { seat_ != nullptr ? Seats::leave(*seat_) : lock_.unlock(); }
+    ~Reading() { seat_ != nullptr ? Seats::leave(*seat_) : lock_.spin_.unlock(); }
 
    private:
     ShardLock& lock_;
     Seats::Seat* seat_;
   };
 
-  /// Keeps writers out, but not readers.
-  void lock() noexcept { spin_.lock(); }
-  void unlock() noexcept { spin_.unlock(); }
+  /// While it lives, no other thread is in the shard.
+  class Writing {
+   public:
+    Writing(ShardLock& lock, const Seats& seats) noexcept : held_(lock.spin_) {
+      lock.reads_ = 0;
+      if (!lock.open_.load(std::memory_order_relaxed)) [[likely]]
+        return;
+      lock.open_ = false;
+      seats.wait_until_none_in(&lock);
+    }
 
-  /// The holder must call this before it changes anything.
-  void shut_readers_out(const Seats& seats) noexcept {
-    reads_ = 0;
-    if (!open_.load(std::memory_order_relaxed)) [[likely]]
-      return;
-    open_ = false;
-    seats.wait_until_none_in(this);
-  }
+    void end() noexcept { held_.unlock(); }
+
+   private:
+    std::unique_lock<SpinLock> held_;
+  };
+
+  /// Keeps writers out, but not readers.
+  [[nodiscard]] SpinLock& among_readers() noexcept { return spin_; }
 
  private:
   /// Enough to have paid for closing it.

@@ -26,7 +26,7 @@ class Table {
   }
 
   /// The node may have expired. The position is good until the table next changes.
-  [[nodiscard]] Index::Position find(std::uint32_t hash, std::string_view key) noexcept {
+  [[nodiscard]] Index::Position find(std::uint32_t hash, const Sought auto& key) noexcept {
     return index_.find(hash, key);
   }
 
