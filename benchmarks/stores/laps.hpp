@@ -36,6 +36,23 @@ void requests(const Lap& lap, auto& guard, const std::string& result = usual_res
              [&](std::size_t i, const auto& handler) { return guard.run(lap.key(i), fingerprint, handler); });
 }
 
+/// New keys and replays in turn, which defeats every guess that a call is like the last.
+void alternating(const Lap& lap, auto& guard) {
+  const auto fingerprint = fingerprint_for(guard);
+  const auto call = [&](const std::string& key, bool should_run) {
+    bool ran = false;
+    const auto outcome = guard.run(key, fingerprint, [&] {
+      ran = true;
+      return usual_result;
+    });
+    expect(ran == should_run && outcome.value() == usual_result, "a call in turn");
+  };
+  lap.time("the pair", [&](std::size_t i) {
+    call(lap.key(i), true);
+    call(lap.key(i / 2), false);
+  });
+}
+
 void hot_request(const Lap& lap, auto& guard) {
   const auto fingerprint = fingerprint_for(guard);
   const auto answer = [&](const std::string& result) {

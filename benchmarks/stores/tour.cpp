@@ -72,6 +72,8 @@ class Tour {
       add_calls(fmt::format("Result of {}", size_name(bytes)), {calls}, bytes);
     }
     add_calls("Key of 211 B", {.calls = calls_, .key_bytes = 211});
+    add_with_peer<Requests, MapGuard>("A new key and a replay in turn", {calls_},
+                                      [](const Lap& lap, auto& guard) { laps::alternating(lap, guard); });
     add_with_peer<Requests, MapGuard>("One hot key, 2 threads", {calls_, 2},
                                       [](const Lap& lap, auto& guard) { laps::hot_request(lap, guard); });
     add<Requests>("begin and complete", {calls_}, laps::claims);

@@ -45,7 +45,7 @@ constexpr bool needs_escape(char byte) noexcept {
 
 /// Copies `text`, and tells if it is sure to need no escape. The test is narrower than `needs_escape` so that
 /// compilers make it on sixteen bytes in a few instructions.
-IDEM_INLINE bool copy_if_plain(char* out, std::string_view text) noexcept {
+inline bool copy_if_plain(char* out, std::string_view text) noexcept {
   using Block = std::array<signed char, 16>;
   const auto is_odd = [](signed char byte) {
     const auto from_lowest = static_cast<signed char>(byte - '&' - 128);
@@ -138,10 +138,12 @@ class Key {
   IDEM_INLINE void add(const T& text) {
     const std::string_view part = detail::text_of(text);
     make_room(1, part.size());
-    char* const start = text_.extend(part.size());
+    spell(text_.extend(part.size()), part);
+  }
+  /// Writes the last part at `start`, where there is room for it unless it needs escapes.
+  IDEM_APART IDEM_FLATTEN void spell(char* start, std::string_view part) {
     hash_.add(detail::copy_if_plain(start, part) ? part : escape(start, part));
   }
-  /// Writes the last part again, from `start`, and gives its text.
   IDEM_APART std::string_view escape(const char* start, std::string_view part) {
     text_.cut_at(start);
     const std::size_t before = str().size();

@@ -67,7 +67,7 @@ class KeyHash {
     return secret;
   }
 
-  IDEM_APART IDEM_FLATTEN static std::uint64_t hash_of(std::string_view part, const Secret& secret) noexcept {
+  IDEM_FLATTEN static std::uint64_t hash_of(std::string_view part, const Secret& secret) noexcept {
     // The same call twice: knowing the size, the compiler leaves out what only other sizes need.
     return part.size() > 128 ? hash_of_long(part, secret)
                              : XXH3_64bits_withSecret(part.data(), part.size(), secret.data(), secret.size());

@@ -46,6 +46,8 @@ struct Proposal {
   Write write;
   Nonce owner;
   Nonce replaced;
+  /// Of the write's key, for a store in this process.
+  KeyHash hash{};
 };
 
 /// What became of a Proposal.

@@ -31,7 +31,7 @@ template <class F>
 concept Editor = std::is_invocable_r_v<Replacement, F&, const Seen&>;
 
 /// Stamps a replacement as the successor of `seen`, and encodes it.
-inline Proposal propose_edit(const Ledger& ledger, std::string_view key, const Seen& seen,
+inline Proposal propose_edit(const Ledger& ledger, const StoredKey& key, const Seen& seen,
                              Replacement& replacement, RecordBuffer& bytes) {
   replacement.record.owner = new_nonce();
   replacement.record.replaced = seen.record.owner;
@@ -64,7 +64,7 @@ auto unknown_if_out_of_memory(const Writes& writes) {
 /// is `absent` if that was lost with a reply; or none if the editor left the record alone. `entry` may be a
 /// guess.
 template <Editor F>
-IDEM_APART std::optional<Version> edit_by_writes(const Ledger& ledger, std::string_view key,
+IDEM_APART std::optional<Version> edit_by_writes(const Ledger& ledger, const StoredKey& key,
                                                  std::optional<Entry>&& entry, F&& editor) {
   RecordBuffer bytes;
   for (Rounds rounds;; rounds.next()) {

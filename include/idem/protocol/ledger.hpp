@@ -91,14 +91,17 @@ class Ledger {
   }
 
   /// Encodes `record` into `bytes`, to count for `lifetime`.
-  IDEM_INLINE Proposal propose(std::string_view key, Version expected, Record& record, Duration lifetime,
+  IDEM_INLINE Proposal propose(const StoredKey& key, Version expected, Record& record, Duration lifetime,
                                RecordBuffer& bytes) const {
     // An entry that vanished early would let a delayed write find the key absent, and make a ghost of itself.
     const Duration ttl = std::max(lifetime, shortest_ttl_);
     record.lifetime = lifetime < ttl ? lifetime : Duration::zero();
     encode_body(record, bytes);
     if (!in_place_) seal(bytes);
-    return {{key, expected, bytes.view(), ttl > longest_span ? forever : ttl}, record.owner, record.replaced};
+    return {{key, expected, bytes.view(), ttl > longest_span ? forever : ttl},
+            record.owner,
+            record.replaced,
+            key.hashed().hash};
   }
 
   /// The record in a proposal's bytes, unsealed.
@@ -155,7 +158,7 @@ class Ledger {
 
   /// Makes a write, and finds out what became of it.
   IDEM_APART Landing write(const Proposal& proposal, OnRefusal on_refusal = OnRefusal::give_up) const {
-    return in_place_ ? write_in_place(proposal.write) : courier().write(proposal, on_refusal);
+    return in_place_ ? write_in_place(proposal) : courier().write(proposal, on_refusal);
   }
 
   /// `write` for each of some proposals to distinct keys, in few round trips.
@@ -164,17 +167,18 @@ class Ledger {
     if (!in_place_) return courier().write_many(proposals, on_refusal);
     std::vector<Landing> landings;
     landings.reserve(proposals.size());
-    for (const Proposal& proposal : proposals) landings.push_back(write_in_place(proposal.write));
+    for (const Proposal& proposal : proposals) landings.push_back(write_in_place(proposal));
     return landings;
   }
 
  private:
   /// No reply can be lost here, so a failure is a refusal.
-  Landing write_in_place(const Write& write) const {
+  Landing write_in_place(const Proposal& proposal) const {
+    const Write& write = proposal.write;
     Landing landing{Fate::conflict};
     const Conditional exchanger{write, &landing.current};
     try {
-      landing.version = store_->exchange({write.key}, Exchanger{exchanger}, {});
+      landing.version = store_->exchange({write.key, proposal.hash}, Exchanger{exchanger}, {});
       if (landing.version != absent) landing.fate = Fate::applied;
     } catch (const std::exception& error) {
       report()(EventKind::store_error, write.key, error.what());
