@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string_view>
 
 #include <idem/core/hash.hpp>
@@ -28,8 +27,10 @@ class KeyHash {
   static const Secret& secret() {
     const Secret* known = shared_secret().load(std::memory_order_acquire);
     if (known != nullptr) return *known;
-    auto made = std::make_unique<Secret>(secure_random<Secret>());
-    return shared_secret().compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+    const Secret* const made = new Secret{secure_random<Secret>()};
+    if (shared_secret().compare_exchange_strong(known, made)) return *made;
+    delete made;
+    return *known;
   }
 
   /// A hash that is not known, so `under` works it out.

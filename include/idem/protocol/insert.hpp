@@ -51,7 +51,7 @@ inline Replacement insertion(const Settings& settings, const Seen& seen) noexcep
                      settings.retention};
 }
 
-IDEM_FLATTEN inline bool insert(const Ledger& ledger, const Key& key) {
+IDEM_FLATTEN bool insert(const LazyLedger auto& ledger, const Key& key) {
   const StoredKey stored{ledger.settings(), key};
   const bool inserted = edit(ledger, stored, std::nullopt, [&](const Seen& seen) {
                           return insertion(ledger.settings(), seen);
@@ -105,7 +105,7 @@ class BatchedInsert {
   bool settled_ = false;
 };
 
-inline std::vector<bool> insert_many(const Ledger& ledger, std::span<const Key> keys) {
+std::vector<bool> insert_many(const LazyLedger auto& ledger, std::span<const Key> keys) {
   const auto first = first_occurrences(keys.size(), [&](std::size_t i) { return keys[i].str(); });
   std::vector<BatchedInsert> inserts;
   inserts.reserve(keys.size());

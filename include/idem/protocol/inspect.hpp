@@ -116,7 +116,7 @@ inline bool passes(const RecordInfo& info, const ListFilter& filter) {
   return running && calendar_now() - started - std::chrono::seconds{1} >= filter.min_age;
 }
 
-inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filter) {
+std::vector<RecordInfo> list(const LazyLedger auto& ledger, const ListFilter& filter) {
   const std::string& prefix = ledger.settings().prefix;
   std::vector<RecordInfo> found;
   if (filter.limit == 0) return found;
@@ -136,7 +136,7 @@ inline std::vector<RecordInfo> list(const Ledger& ledger, const ListFilter& filt
 }
 
 /// Settles a key in doubt as done with `result`, or as failed if there is none. False if it is not in doubt.
-inline bool resolve(const Ledger& ledger, const Key& key, std::optional<std::string_view> result) {
+bool resolve(const LazyLedger auto& ledger, const Key& key, std::optional<std::string_view> result) {
   const Settings& settings = ledger.settings();
   require_at_most("the result", result.value_or("").size(), settings.max_result_bytes);
   const auto settled = [&](const Seen& seen) {
@@ -158,7 +158,7 @@ inline bool resolve(const Ledger& ledger, const Key& key, std::optional<std::str
   return edit(ledger, StoredKey{settings, key}, settled).has_value();
 }
 
-inline bool forget(const Ledger& ledger, const Key& key) {
+bool forget(const LazyLedger auto& ledger, const Key& key) {
   const StoredKey stored{ledger.settings(), key};
   std::optional<Entry> entry = ledger.get(stored);
   if (const auto info = entry ? describe(key, *entry) : std::nullopt;

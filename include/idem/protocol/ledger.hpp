@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -197,6 +198,11 @@ class Ledger {
   std::shared_ptr<Channel> channel_;
   std::atomic<bool> leased_{false};
 };
+
+/// A Ledger. A function that takes one this way is a template, so only programs that call it pay to compile
+/// it.
+template <class L>
+concept LazyLedger = std::same_as<L, Ledger>;
 
 /// Counts the conflicts of one call. Each means that a rival got through, so only a broken store makes many.
 class Rounds {

@@ -86,7 +86,7 @@ inline bool is_code(std::string_view guess, std::string_view code) noexcept {
   return length == code.size() && difference == 0;
 }
 
-inline std::string issue_code(const Ledger& ledger, const CodeOptions& options, const Key& user) {
+std::string issue_code(const LazyLedger auto& ledger, const CodeOptions& options, const Key& user) {
   std::string code = random_digits(options.digits);
   std::string payload;
   edit(ledger, StoredKey{ledger.settings(), user}, [&](const Seen& seen) {
@@ -100,8 +100,8 @@ inline std::string issue_code(const Ledger& ledger, const CodeOptions& options, 
 }
 
 /// The verdict is told only once its write has applied, so parallel guesses cannot all see "no tries yet".
-inline TokenCheck verify_code(const Ledger& ledger, const CodeOptions& options, const Key& user,
-                              std::string_view guess) {
+TokenCheck verify_code(const LazyLedger auto& ledger, const CodeOptions& options, const Key& user,
+                       std::string_view guess) {
   const StoredKey stored{ledger.settings(), user};
   TokenCheck verdict{TokenStatus::unknown};
   const auto refuse = [&](TokenStatus status) {
