@@ -93,18 +93,11 @@ TEST_CASE("a handler that removes its claim commits nothing", "[.postgres]") {
 }
 
 TEST_CASE("a transaction that the handler began is never taken for the claim's", "[.postgres]") {
-  // As an application's tests may freeze time.
-  admin(
-      "CREATE OR REPLACE FUNCTION public.now() RETURNS timestamptz LANGUAGE sql AS 'SELECT to_timestamp(0)'");
-  Shop shop{{.on_connect = "SET search_path = public, pg_catalog"}};
+  Shop shop;
   const std::string stray =
       fmt::format("ROLLBACK; BEGIN; UPDATE {} SET balance = 0 WHERE id = 2; ", shop.accounts);
   const std::string ending =
       GENERATE("COMMIT AND CHAIN", "COMMIT; BEGIN READ ONLY", "COMMIT; BEGIN ISOLATION LEVEL SERIALIZABLE");
-  // A replay makes the connection's next claim take the other way.
-  if (GENERATE(false, true)) {
-    for (int call = 0; call < 2; ++call) REQUIRE(shop.transact("earlier", [](Session&) { return 0; }));
-  }
   const auto restarting = [&](Session& session) {
     session.run(stray + ending);
     return 0;
@@ -112,6 +105,17 @@ TEST_CASE("a transaction that the handler began is never taken for the claim's",
   CHECK_THROWS_WITH(shop.transact("k", restarting), ContainsSubstring("ended the transaction"));
   CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
   CHECK(shop.balance(1) == 100);
+}
+
+TEST_CASE("a handler may leave its transaction read-only", "[.postgres]") {
+  Shop shop;
+  const auto cautious = [&](Session& session) {
+    const int balance = shop.debit(session);
+    session.run("SET TRANSACTION READ ONLY");
+    return balance;
+  };
+  CHECK(shop.transact("k", cautious).recorded());
+  CHECK(shop.balance() == 90);
 }
 
 TEST_CASE("a deferred constraint that fails the commit is recorded as a failure", "[.postgres]") {

@@ -120,7 +120,6 @@ class Connection {
 
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
-    began_.clear();
     PutResult result = scope_.wire().has_prepared() && last_claim_applied_ && write.expected == absent
                            ? claim_as_new(write)
                            : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
@@ -136,19 +135,14 @@ class Connection {
   void finish(const Write& write, sql::Handler handler) {
     check_handler_left_it_open(handler);
     if (PQtransactionStatus(native_) == PQTRANS_IDLE) leave_in_doubt(write.key);
-    Query result{settings_.finish.c_str(),
-                 {Parameter::binary(write.key), value_of(write), span_of(write.ttl),
-                  span_of(plus(write.ttl, Duration{sql::expiry_slack(write.ttl)})),
-                  began_.empty() ? Parameter{} : Parameter::binary(began_)}};
     try {
-      // The savepoint is gone if the handler ended the transaction and began another. `began_` shows that
-      // too, and spares the usual call a statement.
-      const Query rewind{"ROLLBACK TO idem_handler"};
-      committed([&] {
-        if (handler == sql::Handler::failed) return scope_.close_after({rewind, std::move(result)});
-        if (began_.empty()) return scope_.close_after({{"RELEASE idem_handler"}, std::move(result)});
-        return scope_.commit_after(std::move(result), rewind);
-      });
+      // The savepoint is gone if the handler ended the transaction and began another.
+      const Query ending{handler == sql::Handler::failed ? "ROLLBACK TO idem_handler"
+                                                         : "RELEASE idem_handler"};
+      const Query result{settings_.finish.c_str(),
+                         {Parameter::binary(write.key), value_of(write), span_of(write.ttl),
+                          span_of(plus(write.ttl, Duration{sql::expiry_slack(write.ttl)}))}};
+      committed([&] { return scope_.close_after({ending, result}); });
     } catch (const ServerError& error) {
       if (error.sqlstate() == "3B001") leave_in_doubt(write.key);
       throw;
@@ -222,10 +216,7 @@ class Connection {
                                         {settings_.limit_lock_wait.c_str(), {lock_wait()}},
                                         insert,
                                         {"SAVEPOINT idem_handler"}});
-    if (inserted.rows() != 0) {
-      began_ = inserted.bytes(0, 1);
-      return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
-    }
+    if (inserted.rows() != 0) return PutResult::applied(sql::to_version(inserted.integer(0, 0)));
     return answer(scope_.run({{"ROLLBACK AND CHAIN"}, call(write), {"SAVEPOINT idem_handler"}}));
   }
 
@@ -308,8 +299,6 @@ class Connection {
   PGconn* native_;
   Scope scope_;
   sql::KeptClaim claim_;
-  /// When the claim's transaction began, in the server's binary form, if the claim told.
-  std::string began_;
   bool spoiled_ = false;
   /// In a run of duplicates, claims go straight to the function.
   bool last_claim_applied_ = true;

@@ -51,17 +51,13 @@ struct Settings {
       "INSERT INTO {table} (record_key, value, version, written_at, expires_at) "
       "SELECT $1, $2, clock, clock, coalesce(clock + $3, {never}) "
       "FROM (SELECT {now} AS clock) AS stamp ON CONFLICT DO NOTHING "
-      "RETURNING version, pg_catalog.now(), "
-      "set_config('lock_timeout', current_setting('idem.usual_lock_timeout'), true)");
+      "RETURNING version, set_config('lock_timeout', current_setting('idem.usual_lock_timeout'), true)");
   /// Replaces a claim, whose row is locked. With its expiry unchanged, the row needs no new index entries. A
-  /// plain UPDATE that was planned on a small table would go on scanning it as it grew.
-  ///
-  /// So that the COMMIT behind it does not run, it fails in two cases. If the transaction did not begin at
-  /// $5, the value is null, which the table refuses; applications may have a now() of their own. If the claim
-  /// is gone, a cast fails, which `format` keeps from happening as the statement is planned.
+  /// plain UPDATE that was planned on a small table would go on scanning it as it grew. If the claim is gone,
+  /// the cast fails, so that the COMMIT behind it does not run; `format` keeps the planner from trying it.
   std::string finish = schema.fill(
       "INSERT INTO {table} AS claim (record_key, value, version, written_at, expires_at) "
-      "VALUES ($1, CASE WHEN pg_catalog.now() <> $5 THEN NULL ELSE $2::bytea END, 0, {now}, 0) "
+      "VALUES ($1, $2, 0, {now}, 0) "
       "ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, "
       "version = greatest(claim.version + 1, excluded.written_at), written_at = excluded.written_at, "
       "expires_at = CASE WHEN claim.expires_at - excluded.written_at BETWEEN $3 AND $4 "

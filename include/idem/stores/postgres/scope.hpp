@@ -55,20 +55,6 @@ class Scope {
     return result;
   }
 
-  /// Commits a transaction of the store's own after `last`. If that fails, it first rolls back to a savepoint
-  /// with `rewind`, so that the savepoint's absence is the failure that counts.
-  Result commit_after(Query last, Query rewind) {
-    try {
-      Result result = wire_.run({std::move(last), {"COMMIT"}});
-      open_ = false;
-      return result;
-    } catch (const StoreError&) {
-      if (wire_.has_open_transaction()) run({std::move(rewind)});
-      undo();
-      throw;
-    }
-  }
-
   /// For a transaction that has to start over. The application's is left failed, so that it cannot commit.
   void doom() noexcept {
     if (nested_) open_ = false;
