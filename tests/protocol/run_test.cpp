@@ -207,8 +207,7 @@ TEST_CASE_METHOD(ManualTime, "a full store refuses new work, evicts nothing and 
   const std::size_t held = claims.size();
   claims.clear();
   clock.advance(1min);
-  // Indexes that grew in the first fill keep their room, and how many did is up to the store's secret.
-  CHECK(fill(10'000).size() > held * 3 / 4);
+  CHECK(fill(10'000).size() > held * 9 / 10);
 }
 
 TEST_CASE_METHOD(ManualTime, "a failure that recover reports is not the handler's") {
