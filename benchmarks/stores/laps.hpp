@@ -40,12 +40,8 @@ void requests(const Lap& lap, auto& guard, const std::string& result = usual_res
 void alternating(const Lap& lap, auto& guard) {
   const auto fingerprint = fingerprint_for(guard);
   const auto call = [&](const std::string& key, bool should_run) {
-    bool ran = false;
-    const auto outcome = guard.run(key, fingerprint, [&] {
-      ran = true;
-      return usual_result;
-    });
-    expect(ran == should_run && outcome.value() == usual_result, "a call in turn");
+    checked_call(usual_result, should_run,
+                 [&](const auto& handler) { return guard.run(key, fingerprint, handler); });
   };
   lap.time("the pair", [&](std::size_t i) {
     call(lap.key(i), true);
@@ -66,12 +62,8 @@ void hot_request(const Lap& lap, auto& guard) {
 void steady_state(const Lap& lap, auto& guard, const std::invocable<std::size_t> auto& after_call) {
   const auto fingerprint = fingerprint_for(guard);
   const auto call = [&](const std::string& key, std::size_t i) {
-    bool ran = false;
-    const auto outcome = guard.run(key, fingerprint, [&] {
-      ran = true;
-      return usual_result;
-    });
-    expect(ran && outcome.value() == usual_result, "a call in the steady state");
+    checked_call(usual_result, true,
+                 [&](const auto& handler) { return guard.run(key, fingerprint, handler); });
     after_call(i);
   };
   const std::vector<std::string> earlier = request_ids(lap.size());

@@ -15,16 +15,21 @@ namespace bench {
 inline constexpr std::string_view request_body = R"({"account":"1042","amount":1999,"currency":"EUR"})";
 inline const std::string usual_result(100, 'r');
 
+/// Makes one guarded call, and checks its answer. `call(handler)` gives something with a `value()`.
+void checked_call(const std::string& result, bool should_run, const auto& call) {
+  bool ran = false;
+  const auto outcome = call([&] {
+    ran = true;
+    return result;
+  });
+  expect(ran == should_run && outcome.value() == result, "a guarded call");
+}
+
 /// Times first calls and then their replays. `call(index, handler)` gives something with a `value()`.
 void time_calls(const Lap& lap, const std::string& result, const auto& call) {
   for (const bool first : {true, false}) {
     lap.time(first ? "first call" : "replay", [&](std::size_t i) {
-      bool ran = false;
-      const auto outcome = call(i, [&] {
-        ran = true;
-        return result;
-      });
-      expect(ran == first && outcome.value() == result, "a guarded call");
+      checked_call(result, first, [&](const auto& handler) { return call(i, handler); });
     });
   }
 }
