@@ -243,6 +243,9 @@ TEST_CASE("a huge block is aligned, and can be written from end to end") {
   const std::array blocks{Block{Block::huge}, Block{Block::huge}};
   for (std::byte mark{1}; const Block& block : blocks) {
     CHECK(reinterpret_cast<std::uintptr_t>(block.begin) % Block::alignment == 0);
+#ifdef __linux__
+    CHECK(reinterpret_cast<std::uintptr_t>(block.begin) % Block::huge == 0);
+#endif
     std::fill_n(block.begin, block.bytes, mark <<= 1);
   }
   CHECK(std::count(blocks[0].begin, blocks[0].begin + Block::huge, std::byte{2}) ==
