@@ -40,6 +40,15 @@ TEST_CASE_METHOD(ManualTime, "a store's failures are reported with their cause")
   CHECK(events.take() == "store_error store_error store_error");
 }
 
+TEST_CASE_METHOD(ManualTime, "a value that cannot be decoded is reported under the caller's key") {
+  REQUIRE(VersionedUpdate{store, "stock", of<std::string>}.create("sku-1", "many"));
+  const VersionedUpdate stock{store, "stock", of<int>, {.on_event = events.hook()}};
+  CHECK_THROWS(stock.read("sku-1"));
+  CHECK_THROWS(stock.update("sku-1", [](int left) { return left; }));
+  CHECK(events.lines().at(0).key == "sku-1");
+  CHECK(events.lines().at(1).key == "sku-1");
+}
+
 TEST_CASE_METHOD(ManualTime, "a lost lease is reported once") {
   auto begun = registry().begin("k");
   REQUIRE(registry().forget("k"));

@@ -179,6 +179,14 @@ TEST_CASE_METHOD(ManualTime, "recover is not asked without doubt, nor for anothe
   CHECK(registry().run("doubted", fingerprint(1), effect, recover).status() == Status::mismatch);
 }
 
+TEST_CASE_METHOD(ManualTime,
+                 "a call records its own fingerprint, although the handler assigns to the caller's") {
+  Fingerprint request = fingerprint(1);
+  CHECK(registry().run("k", request, [&] { return request = fingerprint(2), effect(); }).recorded());
+  CHECK(registry().run("k", fingerprint(1), effect).status() == Status::replayed);
+  CHECK(registry().run("k", request, effect).status() == Status::mismatch);
+}
+
 TEST_CASE_METHOD(ManualTime, "a full store refuses new work, evicts nothing and recovers", "[P6]") {
   const MemoryStore small{{.max_bytes = 64 << 10, .clock = &clock}};
   const RequestIdRegistry<> payments{on_either_path(small), "pay", manual(Options{.retention = 1min})};
@@ -191,7 +199,7 @@ TEST_CASE_METHOD(ManualTime, "a full store refuses new work, evicts nothing and 
     CHECK_REFUSED(claim_more(), StoreFull, "max_bytes is 65536");
     return claims;
   };
-  auto claims = fill(0);
+  auto claims = fill(10'000);
   REQUIRE(claims.size() > 100);
   CHECK(payments.list({.states = {RecordState::processing}}).size() == claims.size());
   CHECK_THROWS_AS(payments.run(std::string(700, 'k'), effect), StoreFull);
@@ -199,15 +207,15 @@ TEST_CASE_METHOD(ManualTime, "a full store refuses new work, evicts nothing and 
 
   CHECK(claims[0].complete(std::string(1000, 'x')).recorded());
   CHECK_FALSE(claims[1].complete(std::string(100'000, 'x')).recorded());
-  CHECK(payments.run(1, effect).status() == Status::not_replayable);
+  CHECK(payments.run(10'001, effect).status() == Status::not_replayable);
 
   for (std::size_t key = 2; key < claims.size(); ++key) REQUIRE(claims[key].fail(std::string(1000, 'x')));
-  CHECK(payments.inspect(claims.size() - 1)->state == RecordState::failed);
+  CHECK(payments.inspect(10'000 + claims.size() - 1)->state == RecordState::failed);
 
   const std::size_t held = claims.size();
   claims.clear();
   clock.advance(1min);
-  CHECK(fill(10'000).size() > held * 9 / 10);
+  CHECK(fill(20'000).size() > held * 9 / 10);
 }
 
 TEST_CASE_METHOD(ManualTime, "a failure that recover reports is not the handler's") {

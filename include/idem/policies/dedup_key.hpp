@@ -66,7 +66,8 @@ class DedupKey : public detail::GuardedCalls<S, detail::Returning::nothing> {
   /// Whether `insert` would have said false. For display: to decide, call `insert` or `run`.
   [[nodiscard]] bool contains(const Key& key) const {
     bool taken = false;
-    this->ledger()->read(key, [&](const detail::Seen& seen) { taken = detail::is_taken(seen); });
+    this->ledger()->read(this->ledger()->settings().locate(key),
+                         [&](const detail::Seen& seen) { taken = detail::is_taken(seen); });
     return taken;
   }
 

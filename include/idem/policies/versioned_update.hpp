@@ -75,7 +75,7 @@ class VersionedUpdate : public detail::Policy<S> {
 
   [[nodiscard]] std::optional<Versioned<T>> read(const Key& key) const {
     std::optional<Entry> entry;
-    return read(key, entry);
+    return read(settings().locate(key), entry);
   }
 
   /// Stores a first value. A key that has one is a conflict.
@@ -101,7 +101,7 @@ class VersionedUpdate : public detail::Policy<S> {
     const Duration give_up = detail::plus(ledger.now(), deadline_);
     for (detail::Backoff backoff{100us, 50ms};;) {
       std::optional<Entry> entry;
-      std::optional<Versioned<T>> current = read(key, entry);
+      std::optional<Versioned<T>> current = read(stored.split(settings()), entry);
       if (!current) return UpdateResult{UpdateStatus::missing};
       const std::optional<T> value = std::invoke(next, std::move(current->value));
       if (!value) return UpdateResult{UpdateStatus::declined, current->version};
@@ -147,7 +147,7 @@ class VersionedUpdate : public detail::Policy<S> {
   }
 
   /// Leaves in `entry` what a `write` may start from.
-  std::optional<Versioned<T>> read(const Key& key, std::optional<Entry>& entry) const {
+  std::optional<Versioned<T>> read(const detail::SplitKey& key, std::optional<Entry>& entry) const {
     Version version;
     detail::RecordBuffer bytes;
     entry = this->ledger()->read(key, [&](const detail::Seen& seen) {
@@ -155,8 +155,7 @@ class VersionedUpdate : public detail::Policy<S> {
       bytes.append(seen.record.result);
     });
     if (version == absent) return std::nullopt;
-    return Versioned<T>{this->ledger()->reporting(settings().locate(key),
-                                                  [&] { return detail::decode_value<T>(bytes.view()); }),
+    return Versioned<T>{this->ledger()->reporting(key, [&] { return detail::decode_value<T>(bytes.view()); }),
                         version};
   }
 

@@ -14,15 +14,11 @@ namespace detail {
 
 /// A Holder that may outlive the call, the thread and the policy that made it.
 struct DetachedHolder {
-  DetachedHolder(std::shared_ptr<Ledger> shared, const Key& key, const Fingerprint& content,
+  DetachedHolder(std::shared_ptr<Ledger> shared, const Key& key, const Fingerprint& fingerprint,
                  const CallOptions& options, const Manner& manner = {.tenure = Tenure::movable})
-      : ledger(std::move(shared)),
-        fingerprint(content),
-        call(options),
-        holder(*ledger, key, fingerprint, call, manner) {}
+      : ledger(std::move(shared)), call(options), holder(*ledger, key, fingerprint, call, manner) {}
 
   std::shared_ptr<Ledger> ledger;
-  Fingerprint fingerprint;
   CallOptions call;
   Holder holder;
   Attempt attempt{holder};

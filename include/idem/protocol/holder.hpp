@@ -78,7 +78,7 @@ struct Hold {
 };
 
 /// One call's hold on one key, from asking for it to letting it go. It must stay where it is meanwhile, and
-/// so must the fingerprint and the options that it was given.
+/// so must the options that it was given.
 class Holder {
  public:
   IDEM_INLINE Holder(Ledger& ledger, const Key& key, const Fingerprint& fingerprint, const CallOptions& call,
@@ -312,7 +312,7 @@ class Holder {
 
   Ledger& ledger_;
   StoredKey key_;
-  const Fingerprint& fingerprint_;
+  Fingerprint fingerprint_;
   Manner manner_;
   /// Its views are read only until the claim is made.
   const CallOptions& call_;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -138,9 +139,9 @@ class Ledger {
   /// `look`, on any store. Gives the entry, for an `edit` to start from; a store that is `in_place` needs
   /// none.
   template <std::invocable<const Seen&> Step>
-  IDEM_FLATTEN std::optional<Entry> read(const Key& key, const Step& step) const {
-    if (in_place_) return look(settings_->locate(key), step), std::nullopt;
-    const StoredKey stored{*settings_, key};
+  IDEM_FLATTEN std::optional<Entry> read(const SplitKey& key, const Step& step) const {
+    if (in_place_) return look(key, step), std::nullopt;
+    const std::string stored = key.joined();
     std::optional<Entry> entry = get(stored);
     step(see(stored, entry));
     return entry;

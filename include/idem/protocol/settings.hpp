@@ -110,6 +110,9 @@ class StoredKey {
     return a.text_.view() == b.text_.view();
   }
   [[nodiscard]] const HashedKey& hashed() const noexcept { return hashed_; }
+  [[nodiscard]] SplitKey split(const Settings& settings) const noexcept {
+    return {settings.prefix, hashed_.text.substr(settings.prefix.size()), hashed_.hash};
+  }
   operator std::string_view() const noexcept { return text_.view(); }  // NOLINT(google-explicit-constructor)
 
  private:

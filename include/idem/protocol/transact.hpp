@@ -46,9 +46,14 @@ namespace detail {
 template <Result T, TransactionalStore S, std::invocable<TransactionOf<S>&, Attempt&> Body>
 class TransactedCall {
  public:
-  TransactedCall(const Ledger& outside, S& store, const Key& key, const Fingerprint& fingerprint,
+  TransactedCall(const Ledger& outside, S& store, Key key, const Fingerprint& fingerprint,
                  const CallOptions& call, Body& body)
-      : outside_(outside), store_(store), key_(key), fingerprint_(fingerprint), call_(call), body_(body) {}
+      : outside_(outside),
+        store_(store),
+        key_(std::move(key)),
+        fingerprint_(fingerprint),
+        call_(call),
+        body_(body) {}
 
   Outcome<T> run() {
     Backoff pauses{std::chrono::milliseconds{2}, std::chrono::milliseconds{100}};
@@ -174,8 +179,9 @@ class TransactedCall {
 
   const Ledger& outside_;
   S& store_;
-  const Key& key_;
-  const Fingerprint& fingerprint_;
+  /// Copies, as a handler may assign to the caller's variables before the next try.
+  Key key_;
+  Fingerprint fingerprint_;
   const CallOptions& call_;
   Body& body_;
   Duration deadline_ = plus(outside_.now(), call_.wait.value_or(outside_.settings().wait));

@@ -55,6 +55,19 @@ TEST_CASE_METHOD(StockRig, "racing buyers neither lose an update nor oversell", 
   CHECK(stock.read("sku")->value == 0);
 }
 
+TEST_CASE_METHOD(StockRig, "an update keeps to its key, although the updater assigns to the caller's",
+                 "[suite]") {
+  REQUIRE(stock.create("other", 7));
+  Key key{"sku"};
+  CHECK(stock.update(key, [&](int left) {
+    key = "other";
+    if (left == 100) sell(1);
+    return left - 1;
+  }));
+  CHECK(stock.read("sku")->value == 98);
+  CHECK(stock.read("other")->value == 7);
+}
+
 TEST_CASE_METHOD(StockRig, "an unanswered decrement applies at most once", "[suite][schedule4][P10]") {
   const bool lands = GENERATE(true, false);
   const int rivals = GENERATE(0, 1, 2);
