@@ -24,6 +24,9 @@ class Server {
   [[nodiscard]] std::uint16_t port() const { return port_; }
   [[nodiscard]] const TempFolder& folder() const { return folder_; }
 
+  /// What it has logged since it last started.
+  [[nodiscard]] std::string log() const { return process_->output(); }
+
   /// Returns once the server takes queries.
   void start() {
     Process& process = process_.emplace(command_, ProcessOptions{.user = user, .stop_signal = crash_signal_});

@@ -22,7 +22,7 @@ class PostgresStore final
   explicit PostgresStore(std::string_view url, const SqlOptions& options = {})
       : BasicStore(std::make_shared<detail::sql::ServerSource<detail::postgres::Connection>>(url, options)) {}
 
-  /// The statements that create the table and its function, for a migration tool.
+  /// The statements that create the table and its functions, for a migration tool.
   [[nodiscard]] static std::vector<std::string> ddl(std::string_view table = default_table) {
     return detail::postgres::Schema{table}.ddl();
   }

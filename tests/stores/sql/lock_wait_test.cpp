@@ -117,6 +117,25 @@ TEST_CASE("a claim's wait for the whole table is bounded too", "[.postgres]") {
   CHECK(shop.transact("k", shop.debiting()).status() == Status::in_progress);
 }
 
+TEST_CASE("a read's wait for the whole table is bounded", "[.postgres]") {
+  Shop shop{impatient()};
+  shop.app.begin();
+  shop.app.run("LOCK TABLE " + shop.table());
+  CHECK_THROWS_AS(shop.any().get("k"), KeyBusy);
+}
+
+TEST_CASE("a duplicate waits for a transaction that is changing its key, even after many duplicates",
+          "[.postgres]") {
+  Shop shop{impatient()};
+  const Version version = shop.any().put_if("k", absent, "v", 1h).version;
+  for (int i = 0; i < 4; ++i) REQUIRE_FALSE(shop.any().put_if("k", absent, "v", 1h));
+  shop.app.begin();
+  REQUIRE(shop.join(shop.app)->put_if({"k", version, "erased", 1us}));
+  CHECK_THROWS_AS(shop.any().put_if("k", absent, "v", 1h), KeyBusy);
+  shop.app.run("COMMIT");
+  CHECK(shop.any().put_if("k", absent, "v", 1h));
+}
+
 TEST_CASE("a plain write behind an open transaction throws KeyBusy") {
   Shop shop{impatient()};
   shop.app.begin();

@@ -31,6 +31,56 @@ TEST_CASE("a replay writes no WAL, and a transaction commits once", "[.postgres]
                           before)) == "1");
 }
 
+TEST_CASE("a run of replays is answered by reads, however the record was written", "[.postgres]") {
+  Shop shop{{.max_connections = 1}};
+  REQUIRE(shop.run("plain", [] { return 1; }).recorded());
+  for (const char* key : {"first", "second"}) REQUIRE(shop.transact(key, shop.debiting()).recorded());
+  for (int i = 0; i < 2; ++i) REQUIRE(shop.transact("first", shop.debiting()).status() == Status::replayed);
+  shop.app.run(fmt::format("DROP FUNCTION {}_put_v1", shop.table()));
+  for (const char* key : {"plain", "first", "second"})
+    CHECK(shop.transact(key, shop.debiting()).status() == Status::replayed);
+}
+
+TEST_CASE("a new, failed or expired key runs after a run of replays", "[.postgres]") {
+  Shop shop{{.max_connections = 1}};
+  CHECK_THROWS_AS(shop.transact("failed", [](Session&) -> int { throw Failure{"declined"}; }), Failure);
+  REQUIRE(shop.any().put_if("req:pay:expired", absent, "v", 1us));
+  REQUIRE(shop.transact("k", shop.debiting()).recorded());
+  const bool transacts = GENERATE(false, true);
+  const auto call = [&](const Key& key) {
+    return (transacts ? shop.transact(key, shop.debiting()) : shop.run(key, [] { return 0; })).status();
+  };
+  for (const char* key : {"new", "failed", "expired"}) {
+    for (int i = 0; i < 4; ++i) CHECK(call("k") == Status::replayed);
+    CHECK(call(key) == Status::executed);
+  }
+}
+
+TEST_CASE("a batch keeps its duplicates out of the server's log, with or without its function",
+          "[.postgres]") {
+  const std::string table = Shop{}.table();
+  const std::string hindrance =
+      GENERATE("", "DROP FUNCTION {0}_insert_v1", "REVOKE ALL ON FUNCTION {0}_insert_v1 FROM PUBLIC");
+  admin(fmt::format(
+      fmt::runtime("CREATE USER {0} PASSWORD 'open-sesame'; GRANT ALL ON {0} TO {0}; " + hindrance), table));
+  std::string url = address();
+  const DedupKey seen{SqlStore{{.table = table}, url.replace(url.find("app:"), 3, table)}.any(), "seen"};
+  // On a new thread, since one whose batches have had duplicates reads the keys first.
+  const auto insert = [&](const std::vector<Key>& keys) {
+    return in_background([&] { return seen.insert_many(keys); }).get();
+  };
+  CHECK(insert({"private-a", "private-b"}) == std::vector{true, true});
+  CHECK(insert({"private-c", "private-b"}) == std::vector{true, false});
+  CHECK_THAT(postgres().log(), ContainsSubstring("ready to accept") && !ContainsSubstring("private-"));
+}
+
+TEST_CASE("a table without the batch function gets it from the next store", "[.postgres]") {
+  const std::string table = Shop{}.table();
+  Session{}.run(fmt::format("DROP FUNCTION {}_insert_v1", table));
+  CHECK_FALSE(SqlStore{{.table = table}}.any().get("k"));
+  CHECK(admin(fmt::format("SELECT count(*) FROM pg_proc WHERE proname = '{}_insert_v1'", table)) == "1");
+}
+
 TEST_CASE("plain writes succeed where transactions default to SERIALIZABLE", "[.postgres]") {
   const SqlStore store{
       {.timeout = patience, .on_connect = "SET default_transaction_isolation = serializable"}};

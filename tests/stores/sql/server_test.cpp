@@ -56,6 +56,7 @@ TEST_CASE("calls take the fewest round trips", "[.outage]") {
   // It takes the key to be new, as the last one was.
   CHECK(trips(replay) == 1 + (backend() == Backend::postgres ? 3 : 1));
   CHECK(trips(replay) == 1 + (backend() == Backend::postgres ? 2 : 1));
+  CHECK(trips(replay) == 1 + 1);
   CHECK(proxy.connections() == 1);
 
   Session app{proxy.port()};

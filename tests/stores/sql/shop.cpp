@@ -208,6 +208,14 @@ int Shop::balance(int account) {
   return static_cast<int>(app.number(fmt::format("SELECT balance FROM {} WHERE id = {}", accounts, account)));
 }
 
+void Shop::add_expired_rows(int count) {
+  std::string rows;
+  for (int i = 0; i < count; ++i)
+    rows += fmt::format("{}('old:{}', '', 5, 5, {})", i > 0 ? "," : "", i, 10 + i);
+  app.run(fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES {}",
+                      table(), rows));
+}
+
 int in_child(const std::function<bool()>& work) {
   const pid_t child = checked(fork(), "fork");
   if (child == 0) {

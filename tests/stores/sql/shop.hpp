@@ -128,6 +128,8 @@ class Shop : public SqlStore {
   }
   /// As committed.
   int balance(int account = 1);
+  /// Their keys are "old:0" and so on.
+  void add_expired_rows(int count);
 
   std::string accounts = new_table_name();
   Session app;

@@ -11,14 +11,6 @@ std::vector<std::string> ddl_for(const std::string& table) {
   return backend() == Backend::postgres ? PostgresStore::ddl(table) : MysqlStore::ddl(table);
 }
 
-void add_expired_rows(Shop& shop, int count) {
-  std::string rows;
-  for (int i = 0; i < count; ++i)
-    rows += fmt::format("{}('old:{}', '', 5, 5, {})", i > 0 ? "," : "", i, 10 + i);
-  shop.app.run(fmt::format("INSERT INTO {} (record_key, value, version, written_at, expires_at) VALUES {}",
-                           shop.table(), rows));
-}
-
 }  // namespace
 
 TEST_CASE("stores that start together create the table once") {
@@ -96,48 +88,6 @@ TEST_CASE("versions rise past a row that was written before the clock was set ba
   CHECK_FALSE(shop.any().put_if("k", Version{~std::uint64_t{0}}, "v", 1h));
 }
 
-TEST_CASE("writes purge expired rows, a batch at a time") {
-  Shop shop;
-  add_expired_rows(shop, 2000);
-  const auto rows = [&](const char* prefix) {
-    return shop.app.number(
-        fmt::format("SELECT count(*) FROM {} WHERE record_key LIKE '{}:%'", shop.table(), prefix));
-  };
-  REQUIRE(shop.any().put_if("new:first", absent, "v", forever));
-  CHECK(rows("old") == 1600);
-
-  std::ignore = DedupKey{shop.any(), "seen"}.insert_many(numbered_keys(0, 1000));
-  REQUIRE(shop.any().put_if("new:last", absent, "v", 1h));
-  CHECK(rows("old") == 0);
-  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 1002);
-}
-
-TEST_CASE("purges grow rare while they find nothing, and keep pace again once rows expire") {
-  detail::sql::PurgeSchedule schedule;
-  const auto purges_in = [&](int added_rows, std::size_t found) {
-    int purges = 0;
-    for (int i = 0; i < added_rows; ++i) {
-      schedule.count({"k", absent, "v", 1h});
-      for (std::size_t due = schedule.take_due(); due > 0; --due, ++purges) schedule.note_purged(found);
-    }
-    return purges;
-  };
-  // Two at the first row, and one each after 800, 1,600 and 3,200 more.
-  CHECK(purges_in(5601, 0) == 5);
-  CHECK(purges_in(64'000, 0) == 10);
-  CHECK(purges_in(6400, 400) == 1);
-  CHECK(purges_in(2000, 1) == 10);
-}
-
-TEST_CASE("rewriting rows does not hasten the purge") {
-  Shop shop;
-  Version version = shop.any().put_if("uses-up-the-first-purge", absent, "", 1h).version;
-  add_expired_rows(shop, 3);
-  for (int i = 0; i < 250; ++i)
-    version = shop.any().put_if("uses-up-the-first-purge", version, "", 1h).version;
-  CHECK(shop.app.number("SELECT count(*) FROM " + shop.table()) == 4);
-}
-
 TEST_CASE("a result lives for its ttl, and at most a thousandth longer, whatever its claim's was") {
   Shop shop;
   constexpr Duration ttl = 1000h;
@@ -155,25 +105,9 @@ TEST_CASE("a result lives for its ttl, and at most a thousandth longer, whatever
   if (claim_ttl == 1000h + 30min) CHECK(life > ttl);
 }
 
-TEST_CASE("purging neither waits for nor deletes a row that is being taken again", "[.server]") {
-  Shop shop{patient()};
-  Session retaker;
-  retaker.begin();
-  const auto joined = shop.join(retaker);
-  REQUIRE(joined->put_if({"uses-up-the-first-purge", absent, "", 1h}));
-  add_expired_rows(shop, 3);
-  REQUIRE(joined->put_if({"old:1", absent, "retaken", 1h}));
-
-  REQUIRE(SqlStore{{.table = shop.table()}}.any().put_if("purges", absent, "", 1h));
-  retaker.run("COMMIT");
-  CHECK(shop.app.number(fmt::format("SELECT count(*) FROM {} WHERE record_key LIKE 'old:%'", shop.table())) ==
-        1);
-  CHECK(shop.any().get("old:1").value().value == "retaken");
-}
-
 TEST_CASE("a scan crosses pages and brings large values whole") {
   Shop shop{{.max_connections = 1}};
-  add_expired_rows(shop, 1500);
+  shop.add_expired_rows(1500);
   const AnyStore store = shop.any();
   std::vector<std::string> keys(1100);
   for (int i = 0; std::string & key : keys) key = fmt::format("old:_{}", i++);

@@ -4,6 +4,15 @@
 #include "shop.hpp"
 
 namespace idem::test {
+namespace {
+
+void kill_connection(Session& session) {
+  admin(backend() == Backend::postgres
+            ? fmt::format("SELECT pg_terminate_backend({}, 60000)", session.run("SELECT pg_backend_pid()"))
+            : "KILL " + session.run("SELECT CONNECTION_ID()"));
+}
+
+}  // namespace
 
 TEST_CASE("transact commits the record with the handler's writes, and replays") {
   Shop shop;
@@ -210,15 +219,28 @@ TEST_CASE("a connection that is killed under the handler is replaced, and the ha
   const auto outcome = shop.transact("k", [&](Session& session) {
     const int balance = shop.debit(session);
     if (++runs > 1) return balance;
-    admin(backend() == Backend::postgres
-              ? fmt::format("SELECT pg_terminate_backend({}, 60000)", session.run("SELECT pg_backend_pid()"))
-              : "KILL " + session.run("SELECT CONNECTION_ID()"));
+    kill_connection(session);
     if (notices) session.run("SELECT 1");
     return balance;
   });
   CHECK(outcome.status() == Status::executed);
   CHECK(runs == 2);
   CHECK(shop.balance() == 90);
+}
+
+TEST_CASE("a handler that runs again keeps its key, although it assigned to the caller's", "[.server]") {
+  Shop shop;
+  Key key{"k"};
+  int runs = 0;
+  const auto outcome = shop.transact(key, [&](Session& session) {
+    key = "other";
+    if (++runs == 1) kill_connection(session);
+    return shop.debit(session);
+  });
+  CHECK(outcome.status() == Status::executed);
+  CHECK(runs == 2);
+  CHECK(shop.state("k") == RecordState::done);
+  CHECK_FALSE(shop.state("other"));
 }
 
 TEST_CASE("leases renew while handlers hold every connection", "[.server]") {

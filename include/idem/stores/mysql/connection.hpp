@@ -64,6 +64,8 @@ class Connection {
   }
 
   [[nodiscard]] MYSQL* native() const noexcept { return native_; }
+  [[nodiscard]] SocketHandle socket() const noexcept { return mysql_get_socket(native_); }
+  [[nodiscard]] sql::Instant deadline() const noexcept { return patience_.deadline; }
 
   void limit(const sql::Patience& patience) noexcept {
     patience_ = patience;
@@ -71,7 +73,7 @@ class Connection {
   }
 
   /// Readies an idle connection; false if it has died.
-  [[nodiscard]] bool wake() const noexcept { return sql::is_quiet(mysql_get_socket(native_)); }
+  [[nodiscard]] bool wake() const noexcept { return sql::is_quiet(socket()); }
 
   [[nodiscard]] bool reusable() const noexcept {
     return scope_.wire().sound() &&
@@ -93,17 +95,23 @@ class Connection {
 
   PutResult put(const Write& write) { return call(write, Aim::write); }
 
-  std::size_t purge() {
-    scope_.open();
+  void start_purge() {
+    const sql::Micros cutoff = now() - sql::purge_lag.count();
+    // It must not keep its locks until its reply is read.
+    scope_.run("SET autocommit = 1");
+    scope_.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE");
     // Rows are locked as they are chosen, or one that was taken again in between would be deleted. Given a
     // list of keys instead of a join, the DELETE may scan the table and wait for every open claim.
-    scope_.run(fmt::format(
+    scope_.wire().send(fmt::format(
         "DELETE {0} FROM (SELECT record_key FROM {0} FORCE INDEX (expiry) WHERE expires_at < {1} LIMIT {2} "
         "FOR UPDATE SKIP LOCKED) AS expired STRAIGHT_JOIN {0} FORCE INDEX (PRIMARY) ON {0}.record_key = "
         "expired.record_key",
-        table(), now() - sql::purge_lag.count(), sql::PurgeSchedule::batch_rows));
-    const auto deleted = static_cast<std::size_t>(mysql_affected_rows(native_));
-    scope_.close();
+        table(), cutoff, sql::PurgeSchedule::batch_rows));
+  }
+
+  std::size_t finish_purge() {
+    const std::size_t deleted = scope_.wire().receive();
+    refuse_stray_writes(scope_.wire());
     return deleted;
   }
 

@@ -124,6 +124,20 @@ class Wire {
     }
   }
 
+  /// Starts a statement that gives no rows. Nothing else may run before `receive`.
+  void send(std::string_view statement) {
+    const auto limit = time_limit();
+    if (mysql_send_query(connection_, statement.data(), static_cast<unsigned long>(statement.size())) != 0)
+      fail();
+  }
+
+  /// Gives the number of rows that it changed.
+  std::size_t receive() {
+    const auto limit = time_limit();
+    if (mysql_read_query_result(connection_) != 0) fail();
+    return static_cast<std::size_t>(mysql_affected_rows(connection_));
+  }
+
   /// Throws what an error means.
   [[noreturn]] void fail(unsigned code, std::string_view message) {
     const bool late = means_connection_lost(code) && sql::steady_now() >= deadline_;

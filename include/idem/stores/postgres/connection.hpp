@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -40,10 +42,12 @@ class Connection {
       Wire wire{native_, sql::Owner::store, patience.deadline};
       if (!settings.on_connect.empty()) wire.run({{settings.on_connect.c_str()}});
       create_table(wire, settings.schema);
+      has_insert_function_ = provide_insert_function(wire, settings);
       if (is_direct(wire, native_)) {
         scope_.wire().prepare(std::array{"BEGIN", settings.put.c_str(), settings.limit_lock_wait.c_str(),
                                          settings.claim_new.c_str(), "SAVEPOINT idem_handler",
-                                         "RELEASE idem_handler", settings.finish.c_str(), "COMMIT"});
+                                         "RELEASE idem_handler", settings.finish.c_str(), "COMMIT",
+                                         settings.limit_read.c_str(), settings.read.c_str()});
       }
     } catch (const sql::ConnectionLost& error) {
       throw StoreError(error.what(), Applied::no);
@@ -67,6 +71,8 @@ class Connection {
   }
 
   [[nodiscard]] PGconn* native() const noexcept { return native_; }
+  [[nodiscard]] SocketHandle socket() const noexcept { return socket_of(native_); }
+  [[nodiscard]] sql::Instant deadline() const noexcept { return patience_.deadline; }
 
   void limit(const sql::Patience& patience) noexcept {
     patience_ = patience;
@@ -76,7 +82,7 @@ class Connection {
   /// Readies an idle connection; false if it has died.
   bool wake() noexcept {
     if (scope_.wire().reply_pending() && !sql::attempt([&] { scope_.wire().receive(); })) return false;
-    return sql::is_quiet(socket_of(native_));
+    return sql::is_quiet(socket());
   }
 
   [[nodiscard]] bool reusable() const noexcept {
@@ -85,7 +91,9 @@ class Connection {
   }
 
   std::optional<Entry> get(std::string_view key) {
-    return answer(scope_.run({call({key, {}, {}, forever}, sql::only_read)})).current;
+    if (!scope_.wire().has_prepared())
+      return answer(scope_.run({call({key, {}, {}, forever}, sql::only_read)})).current;
+    return entry_in(read(key));
   }
 
   sql::Page page(std::string_view first, std::string_view end) {
@@ -100,30 +108,32 @@ class Connection {
   }
 
   PutResult put(const Write& write) {
-    return answer(owned_ ? committed([&] { return scope_.run({call(write)}); })
-                         : scope_.close_after({scope_.open(), call(write)}));
+    return unless_duplicate(write, [&] {
+      return answer(owned_ ? committed([&] { return scope_.run({call(write)}); })
+                           : scope_.close_after({scope_.open(), call(write)}));
+    });
   }
 
-  std::size_t purge() {
+  void start_purge() {
     // Rows are locked as they are chosen, or one that was taken again in between would be deleted. Unlike
     // clock_timestamp, statement_timestamp allows a range scan.
     const std::string text = settings_.schema.fill(
         "DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {table} WHERE expires_at < {never} "
         "AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - $1 "
         "ORDER BY expires_at LIMIT $2 FOR UPDATE SKIP LOCKED))");
-    return scope_
-        .run({{text.c_str(),
-               {Parameter::number(sql::purge_lag.count()),
-                Parameter::number(sql::PurgeSchedule::batch_rows)}}})
-        .changed();
+    scope_.wire().send(
+        {{text.c_str(),
+          {Parameter::number(sql::purge_lag.count()), Parameter::number(sql::PurgeSchedule::batch_rows)}}});
   }
+  std::size_t finish_purge() { return scope_.wire().receive().changed(); }
 
   PutResult claim(const Write& write) {
     if (!owned_) watch_failures(native_);
-    PutResult result = scope_.wire().has_prepared() && last_claim_applied_ && write.expected == absent
-                           ? claim_as_new(write)
-                           : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
-    last_claim_applied_ = static_cast<bool>(result);
+    PutResult result = unless_duplicate(write, [&] {
+      return scope_.wire().has_prepared() && duplicates_ == 0 && write.expected == absent
+                 ? claim_as_new(write)
+                 : answer(scope_.run({scope_.open(), call(write), {"SAVEPOINT idem_handler"}}));
+    });
     if (result) {
       claim_ = {write.expected, std::string{write.value}, write.ttl};
     } else {
@@ -170,27 +180,28 @@ class Connection {
 
   bool insert(std::span<const sql::NewRow> rows, sql::Existing existing) {
     using sql::NewRow;
-    const std::string text =
-        settings_.schema.fill(
-            "INSERT INTO {table} (record_key, value, version, written_at, expires_at) SELECT "
-            "unnest($1::text[]), "
-            "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[]) ON "
-            "CONFLICT ") +
-        (existing == sql::Existing::fail
-             ? "DO NOTHING"
-             : "(record_key) DO UPDATE SET value = excluded.value, version = excluded.version, "
-               "written_at = excluded.written_at, expires_at = excluded.expires_at");
-    return scope_
-               .run({{text.c_str(),
-                      {Parameter::binary(array_of(ElementType::text, rows, &NewRow::key)),
-                       Parameter::binary(array_of(ElementType::bytea, rows, &NewRow::value)),
-                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::version)),
-                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::written_at)),
-                       Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::expires_at))}}})
-               .changed() == rows.size();
+    const auto with_rows = [&](const std::string& text) {
+      return scope_.run({{text.c_str(),
+                          {Parameter::binary(array_of(ElementType::text, rows, &NewRow::key)),
+                           Parameter::binary(array_of(ElementType::bytea, rows, &NewRow::value)),
+                           Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::version)),
+                           Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::written_at)),
+                           Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::expires_at))}}});
+    };
+    if (existing == sql::Existing::fail && has_insert_function_)
+      return with_rows(settings_.schema.fill("SELECT {insert}($1, $2, $3, $4, $5)")).integer(0, 0) != 0;
+    const char* const on_conflict =
+        existing == sql::Existing::fail
+            ? " ON CONFLICT DO NOTHING"
+            : " ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, version = excluded.version, "
+              "written_at = excluded.written_at, expires_at = excluded.expires_at";
+    return with_rows(settings_.schema.insert_rows() + on_conflict).changed() == rows.size();
   }
 
  private:
+  /// One is often alone, and a read in vain costs the next new key a round trip.
+  static constexpr int run_of_duplicates = 2;
+
   static void note_notice(void* self, const PGresult* notice) noexcept {
     if (field(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN")
       static_cast<Connection*>(self)->spoiled_ = true;
@@ -203,6 +214,30 @@ class Connection {
     Result result = commit();
     if (spoiled_)
       throw OutcomeUnknown("idem: PostgreSQL: the commit may not have reached the synchronous standby");
+    return result;
+  }
+
+  Result read(std::string_view key) {
+    return scope_.run(
+        {{settings_.limit_read.c_str(), {lock_wait()}}, {settings_.read.c_str(), {Parameter::binary(key)}}});
+  }
+
+  static std::optional<Entry> entry_in(const Result& found) {
+    return found.rows() != 0 ? row_at(found, 0).take_entry(found.integer(0, 5)) : std::nullopt;
+  }
+
+  /// Makes `write` by `make`. In a run of duplicates it reads first, which costs the server half as much.
+  template <std::invocable Make>
+  PutResult unless_duplicate(const Write& write, const Make& make) {
+    if (write.expected != absent) return make();
+    if (duplicates_ >= run_of_duplicates && scope_.wire().has_prepared()) {
+      const Result found = read(write.key);
+      // Only a write waits for a transaction that is erasing the entry.
+      if (auto entry = entry_in(found); entry && found.integer(0, 6) != 0)
+        return PutResult::conflict(std::move(entry));
+    }
+    PutResult result = make();
+    duplicates_ = result ? 0 : std::min(duplicates_ + 1, run_of_duplicates);
     return result;
   }
 
@@ -251,14 +286,16 @@ class Connection {
         Entry{std::string{result.bytes(0, 3)}, version, Duration{result.integer(0, 2)}});
   }
 
+  static sql::Row row_at(const Result& result, int i) {
+    return {{std::string{result.bytes(i, 0)}, std::string{result.bytes(i, 1)}, result.integer(i, 2),
+             result.integer(i, 3), result.integer(i, 4)}};
+  }
+
   std::vector<sql::Row> rows_of(Query query) {
     const Result result = scope_.run({std::move(query)});
     std::vector<sql::Row> rows;
     rows.reserve(static_cast<std::size_t>(result.rows()));
-    for (int i = 0; i < result.rows(); ++i) {
-      rows.push_back({{std::string{result.bytes(i, 0)}, std::string{result.bytes(i, 1)}, result.integer(i, 2),
-                       result.integer(i, 3), result.integer(i, 4)}});
-    }
+    for (int i = 0; i < result.rows(); ++i) rows.push_back(row_at(result, i));
     return rows;
   }
 
@@ -272,7 +309,7 @@ class Connection {
     if (status == PQTRANS_ACTIVE || scope_.wire().reply_pending()) {
       // No rollback can be sent, and the claim must never be committed.
       spoiled_ = true;
-      sql::hang_up(socket_of(native_));
+      sql::hang_up(socket());
       throw StoreError("idem: the handler left a query running or its results unread", Applied::no);
     }
 
@@ -300,8 +337,9 @@ class Connection {
   Scope scope_;
   sql::KeptClaim claim_;
   bool spoiled_ = false;
-  /// In a run of duplicates, claims go straight to the function.
-  bool last_claim_applied_ = true;
+  bool has_insert_function_ = false;
+  /// How many of the last writes that expected no entry found one, in a row.
+  int duplicates_ = 0;
 };
 
 }  // namespace idem::detail::postgres

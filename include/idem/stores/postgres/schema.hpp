@@ -18,17 +18,19 @@ class Schema {
 
   [[nodiscard]] const sql::TableName& table() const noexcept { return table_; }
   [[nodiscard]] std::string function() const { return table_.full("_put_v1"); }
+  [[nodiscard]] std::string insert_function() const { return table_.full("_insert_v1"); }
 
   /// `text` with this table's names and the constants filled in.
   [[nodiscard]] std::string fill(std::string_view text) const {
     return fmt::format(fmt::runtime(text), fmt::arg("table", table_.full()),
                        fmt::arg("index", table_.local("_expiry")), fmt::arg("put", function()),
-                       fmt::arg("mark", sql::schema_mark), fmt::arg("never", sql::never),
+                       fmt::arg("insert", insert_function()), fmt::arg("mark", sql::schema_mark),
+                       fmt::arg("never", sql::never),
                        fmt::arg("now", "(date_part('epoch', clock_timestamp()) * 1e6)::bigint"));
   }
 
-  /// The function comes last.
-  [[nodiscard]] std::vector<std::string> ddl() const {
+  /// What a store cannot do without. The function comes last.
+  [[nodiscard]] std::vector<std::string> needed_ddl() const {
     return {fill(R"(CREATE TABLE {table} (
   version bigint NOT NULL,
   written_at bigint NOT NULL,
@@ -38,6 +40,34 @@ class Schema {
 ))"),
             fill("CREATE INDEX {index} ON {table} (expires_at) WHERE expires_at < {never}"),
             fill("COMMENT ON TABLE {table} IS '{mark}'"), fill(put_function)};
+  }
+
+  /// Inserts the rows in five arrays.
+  [[nodiscard]] std::string insert_rows() const {
+    return fill(
+        "INSERT INTO {table} (record_key, value, version, written_at, expires_at) SELECT unnest($1::text[]), "
+        "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])");
+  }
+
+  /// ON CONFLICT makes new rows cost half as much again. Outside a function, a plain INSERT that meets a row
+  /// would put that row's key in the server's log.
+  [[nodiscard]] std::string insert_function_ddl() const {
+    return fill(R"(CREATE FUNCTION {insert}(text[], bytea[], bigint[], bigint[], bigint[])
+RETURNS boolean LANGUAGE plpgsql AS $$
+-- Inserts all of the rows, or none if a key has one.
+BEGIN
+  )") + insert_rows() +
+           R"(;
+  RETURN true;
+EXCEPTION WHEN unique_violation THEN
+  RETURN false;
+END $$)";
+  }
+
+  [[nodiscard]] std::vector<std::string> ddl() const {
+    std::vector<std::string> statements = needed_ddl();
+    statements.push_back(insert_function_ddl());
+    return statements;
   }
 
  private:

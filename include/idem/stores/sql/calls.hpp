@@ -55,7 +55,13 @@ void purge_if_due(S& source, Patience patience) {
         steady_now() + std::min<Duration>(source.database().options().timeout / 4, longest_wait);
     const auto purge = [&](auto& connection) { return schedule.note_purged(connection.purge()); };
     attempt([&] {
-      while (batches-- > 0 && !patience.spent() && with_writer(source, patience, purge)) {
+      for (; batches > 0 && !patience.spent(); --batches) {
+        // Only the last, so that purging keeps pace with a writer of large batches.
+        if constexpr (!S::has_one_writer) {
+          if (batches == 1 && schedule.finds_many())
+            return source.writer(patience, Purpose::write)->leave_purging(schedule, patience.deadline);
+        }
+        if (!with_writer(source, patience, purge)) return;
       }
     });
   }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -15,6 +17,14 @@ namespace idem::detail::sql {
 /// Connections that are opened on demand and lent to one call at a time.
 template <class Connection>
 class Pool {
+  struct Leave {
+    void operator()(Turnstile* places) const noexcept { places->leave(); }
+  };
+  using Place = std::unique_ptr<Turnstile, Leave>;
+
+  /// What to do when the server is still at work on every idle connection.
+  enum class Busy { skip, skip_if_room, take };
+
  public:
   explicit Pool(std::size_t size) : size_(size), places_(size) {
     // One more is kept for lease renewals. With the room reserved, giving back cannot fail.
@@ -29,12 +39,13 @@ class Pool {
         // Handlers may hold every place, and would wait for their own nested calls and renewals.
         : pool_(pool),
           place_(renewing_leases || database.held_by_this_thread() ? nullptr : pool.enter(patience)) {
-      while ((connection_ = pool.take_idle())) {
-        connection_->limit(patience);
-        if (connection_->wake()) return;
-        if (patience.spent()) throw StoreError("idem: timed out waiting for the database", Applied::no);
+      if (reuse(patience, place_ ? Busy::skip_if_room : Busy::skip)) return;
+      try {
+        connection_ = std::make_unique<Connection>(settings..., patience);
+      } catch (const StoreError&) {
+        // The server may allow fewer connections than the pool does.
+        if (patience.spent() || !reuse(patience, Busy::take)) throw;
       }
-      connection_ = std::make_unique<Connection>(settings..., patience);
     }
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -46,17 +57,22 @@ class Pool {
     void settle() const noexcept {}
 
    private:
-    struct Leave {
-      void operator()(Turnstile* places) const noexcept { places->leave(); }
-    };
+    bool reuse(const Patience& patience, Busy busy) {
+      while ((connection_ = pool_.take_idle(busy))) {
+        connection_->limit(patience);
+        if (connection_->wake()) return true;
+        if (patience.spent()) throw StoreError("idem: timed out waiting for the database", Applied::no);
+      }
+      return false;
+    }
 
     Pool& pool_;
-    std::unique_ptr<Turnstile, Leave> place_;
+    Place place_;
     std::unique_ptr<Connection> connection_;
   };
 
   void close_idle() noexcept {
-    while (take_idle()) {
+    while (take_idle(Busy::take)) {
     }
   }
 
@@ -67,11 +83,17 @@ class Pool {
                      Applied::no);
   }
 
-  std::unique_ptr<Connection> take_idle() noexcept {
+  std::unique_ptr<Connection> take_idle(Busy busy) noexcept {
     const std::lock_guard lock{mutex_};
-    if (idle_.empty()) return nullptr;
-    auto connection = std::move(idle_.back());
-    idle_.pop_back();
+    auto found = std::find_if(idle_.rbegin(), idle_.rend(), [](const auto& idle) { return !idle->busy(); });
+    if (found == idle_.rend()) {
+      // Each one that is skipped counts against the size, as if it were on loan.
+      if (idle_.empty() || busy == Busy::skip) return nullptr;
+      if (busy == Busy::skip_if_room && places_.free_places() >= idle_.size()) return nullptr;
+      --found;
+    }
+    auto connection = std::move(*found);
+    idle_.erase(std::next(found).base());
     return connection;
   }
 

@@ -9,6 +9,7 @@
 #include <idem/core/per_process.hpp>
 #include <idem/stores/sql/database.hpp>
 #include <idem/stores/sql/pool.hpp>
+#include <idem/stores/sql/purging.hpp>
 
 namespace idem::detail::sql {
 
@@ -31,7 +32,7 @@ template <class C>
 class ServerSource {
  public:
   using Connection = C;
-  using Lease = typename Pool<C>::Lease;
+  using Lease = typename Pool<Purging<C>>::Lease;
   static constexpr bool is_joined = false;
   static constexpr bool has_one_writer = false;
 
@@ -54,7 +55,7 @@ class ServerSource {
  private:
   Database database_;
   typename C::Settings settings_;
-  PerProcess<Pool<C>> pool_;
+  PerProcess<Pool<Purging<C>>> pool_;
   std::atomic<bool> has_table_{false};
 };
 

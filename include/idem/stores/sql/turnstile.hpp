@@ -61,6 +61,11 @@ class Turnstile {
     if (!admit_next()) ++free_;
   }
 
+  [[nodiscard]] std::size_t free_places() noexcept {
+    const std::lock_guard lock{mutex_};
+    return free_;
+  }
+
   [[nodiscard]] std::size_t waiting() noexcept {
     const std::lock_guard lock{mutex_};
     return queue_.size();

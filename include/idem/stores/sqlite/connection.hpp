@@ -51,6 +51,7 @@ class Connection {
 
   [[nodiscard]] sqlite3* native() const noexcept { return db_; }
   void limit(const sql::Patience& patience) noexcept { give_up_ = patience.deadline; }
+  static bool busy() noexcept { return false; }
   static bool wake() noexcept { return true; }
   static bool reusable() noexcept { return true; }
 
