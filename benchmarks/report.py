@@ -66,7 +66,7 @@ def section_of(work: Work) -> str:
         return "policies"
     if work.name.startswith("Fingerprint of "):
         return "fingerprints"
-    return "scale" if "empty store" in work.figures else "comparisons"
+    return "scale" if " rows" in work.name else "comparisons"
 
 
 def markdown(table: Table) -> str:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <random>
@@ -38,6 +39,24 @@ void time_new_keys(const Lap& lap, const idem::RequestIdRegistry<>& payments) {
   lap.time("replay", [&](std::size_t i) { pay(payments, lap.key(i), idem::Status::replayed); });
 }
 
+/// Tells what idem adds to a replay of an old record from what the database takes to find the row.
+template <class Database>
+void race_bare_select(Effort effort, const std::string& title, const Database& database,
+                      const Race::Entrant& replays, const std::invocable auto& old_key) {
+  const auto connection = database.connect();
+  typename Database::Statement select{
+      connection.get(),
+      fmt::format("SELECT value FROM idem_records WHERE record_key = {}", Database::key_parameter)};
+  Race race{effort, std::chrono::milliseconds{100}};
+  race.add(title, "idem", {1000}, replays);
+  race.add(title, "a bare SELECT", {1000}, [&](const Lap& lap) {
+    lap.time("replay of an old record", [&](std::size_t) {
+      expect(select.fetch({"req:payments:" + old_key()}).has_value(), "an old row");
+    });
+  });
+  race.run();
+}
+
 template <class Database>
 void race_full_against_empty(Effort effort, std::string_view name) {
   const Copies copies{effort == Effort::quick ? 20'000 : 10'000'000};
@@ -51,11 +70,16 @@ void race_full_against_empty(Effort effort, std::string_view name) {
   const idem::RequestIdRegistry<> on_empty{store_on(empty), "payments"};
   const std::string title = fmt::format("{}, {} rows", name, copies.count);
   Race race{effort, std::chrono::milliseconds{500}};
-  race.add(title, "idem", {1000}, [&, random = std::mt19937_64{1}](const Lap& lap) mutable {
-    time_new_keys(lap, on_full);
-    // Old records, which no cache has seen.
+  std::mt19937_64 random{1};
+  const auto old_key = [&] { return copies.live_key(random()); };
+  // No cache has seen these.
+  const auto replay_old = [&](const Lap& lap) {
     lap.time("replay of an old record",
-             [&](std::size_t) { pay(on_full, copies.live_key(random()), idem::Status::replayed); });
+             [&](std::size_t) { pay(on_full, old_key(), idem::Status::replayed); });
+  };
+  race.add(title, "idem", {1000}, [&](const Lap& lap) {
+    time_new_keys(lap, on_full);
+    replay_old(lap);
   });
   race.add(title, "empty store", {1000}, [&](const Lap& lap) {
     time_new_keys(lap, on_empty);
@@ -63,6 +87,8 @@ void race_full_against_empty(Effort effort, std::string_view name) {
              [&](std::size_t i) { pay(on_empty, lap.key(i), idem::Status::replayed); });
   });
   race.run();
+  if constexpr (requires { typename Database::Statement; })
+    race_bare_select(effort, title + ", against SQL", full, replay_old, old_key);
 
   const std::int64_t enough = removed_before + copies.count / 10'000;
   expect(idem::test::eventually([&] { return removal_count(full) > enough; }), "expiry was running");

@@ -26,6 +26,7 @@ class Mysql {
  public:
   using Native = MYSQL*;
   static constexpr std::string_view key_type = "VARBINARY(255)";
+  static constexpr std::string_view key_parameter = "?";
   static constexpr std::string_view bytes_type = "BLOB";
   static constexpr std::string_view insert_if_absent = "INSERT IGNORE INTO {}";
   /// It has no partial indexes.

@@ -24,6 +24,7 @@ class Postgres {
  public:
   using Native = PGconn*;
   static constexpr std::string_view key_type = R"(text COLLATE "C")";
+  static constexpr std::string_view key_parameter = "?";
   static constexpr std::string_view bytes_type = "bytea";
   static constexpr std::string_view insert_if_absent = "INSERT INTO {} ON CONFLICT DO NOTHING";
   static constexpr std::string_view only_expiring_rows = " WHERE expires_at IS NOT NULL";
@@ -122,8 +123,8 @@ class Postgres {
 
   static std::size_t insert_all(Native connection, std::string_view table,
                                 std::span<const std::string> keys) {
-    const std::string sql = fmt::format(
-        "INSERT INTO {} SELECT unnest('{{{}}}'::text[]) ON CONFLICT DO NOTHING", table, fmt::join(keys, ","));
+    const std::string sql =
+        fmt::format("INSERT INTO {} SELECT unnest('{{{}}}'::text[])", table, fmt::join(keys, ","));
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result{PQexec(connection, sql.c_str()), PQclear};
     return std::strtoul(PQcmdTuples(result.get()), nullptr, 10);
   }

@@ -20,6 +20,7 @@ class Sqlite {
  public:
   using Native = sqlite3*;
   static constexpr std::string_view key_type = "BLOB";
+  static constexpr std::string_view key_parameter = "CAST(? AS TEXT)";
   static constexpr std::string_view bytes_type = "BLOB";
   static constexpr std::string_view insert_if_absent = "INSERT INTO {} ON CONFLICT DO NOTHING";
 
