@@ -84,9 +84,13 @@ def sections(works: list[Work]) -> dict[str, str]:
 
 
 def hardware(software: list[str]) -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    cpu = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    model = cpu.get("model name", platform.machine())
+    # A virtual machine may give one name to processors that are generations apart.
+    if "cpu family" in cpu:
+        model += f" (family {cpu['cpu family']}, model {cpu['model']})"
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    machine = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB"
+    machine = f"{len(os.sched_getaffinity(0))} cores of {model}, {memory:.0f} GiB"
     return f"Measured on {machine}, {platform.freedesktop_os_release()['PRETTY_NAME']}.\n{'; '.join(software)}."
 
 
