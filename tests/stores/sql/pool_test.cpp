@@ -5,6 +5,7 @@
 namespace idem::test {
 namespace {
 
+using detail::sql::Busy;
 using detail::sql::Patience;
 
 /// A connection that knows its number, to a server that accepts `*room` more.
@@ -26,7 +27,9 @@ struct Numbered {
 /// A pool of three, whose first connection is idle and purging.
 struct PurgingPool {
   PurgingPool() { lease()->purging = true; }
-  detail::sql::Pool<Numbered>::Lease lease() { return {pool, database, Patience::of(patient()), &room}; }
+  detail::sql::Pool<Numbered>::Lease lease(Busy busy = Busy::skip_if_room) {
+    return {pool, database, Patience::of(patient()), &room, busy};
+  }
 
   int room = 10;
   detail::sql::Database database{patient()};
@@ -44,11 +47,20 @@ TEST_CASE_METHOD(PurgingPool, "a call waits for a purge only if the pool is full
   CHECK(lease()->purging);
 }
 
-TEST_CASE_METHOD(PurgingPool, "a handler's own call never waits for a purge") {
-  const auto first = lease();
-  const auto second = lease();
+TEST_CASE_METHOD(PurgingPool, "a purge waits for the one before it, although another connection is idle") {
+  CHECK_FALSE(lease()->purging);
+  CHECK(lease(Busy::await)->purging);
+}
+
+TEST_CASE_METHOD(PurgingPool, "a handler's own call and a renewal never wait for a purge") {
+  const std::array every_place{lease(), lease(), lease()};
+  const auto twice = [&] {
+    lease()->purging = true;
+    return lease()->purging;
+  };
+  CHECK_FALSE(in_background([&] { return detail::renewing_leases = true, twice(); }).get());
   const detail::sql::Database::Hold in_handler{database, "k"};
-  CHECK(lease()->number == 7);
+  CHECK_FALSE(twice());
 }
 
 TEST_CASE_METHOD(PurgingPool, "a call waits for a purge if the server refuses a connection") {

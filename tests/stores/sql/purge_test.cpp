@@ -94,12 +94,30 @@ TEST_CASE("purging neither waits for nor deletes a row that is being taken again
 TEST_CASE("calls do not wait for a large purge, which commits although its store is idle", "[.server]") {
   BackloggedShop shop{patient()};
   shop.hold_up_purges();
-  CHECK(shop.run("starts-the-purge", [] { return 1; }).recorded());
+  auto calls = in_background([&] {
+    return shop.run("starts-the-purge", [] { return 1; }).recorded() &&
+           shop.transact("k", shop.debiting()).recorded();
+  });
+  // A call that waited would go on after twice as long.
+  CHECK(calls.wait_for(patience / 4) == std::future_status::ready);
+  CHECK(calls.get());
   await_waiters();
-  CHECK(shop.transact("k", shop.debiting()).recorded());
   CHECK(old_rows(shop) == 800);
   shop.app.run("ROLLBACK");
   CHECK(eventually([&] { return old_rows(shop) == 400; }));
+}
+
+TEST_CASE("a call waits for its purge if it would not wait for the purge's locks, or the last one still runs",
+          "[.postgres]") {
+  const bool patient_for_locks = GENERATE(false, true);
+  BackloggedShop shop{patient_for_locks ? patient() : impatient()};
+  shop.hold_up_purges();
+  if (patient_for_locks) shop.make_purge_due();
+  auto call = in_background([&] { return shop.run("starts-a-purge", [] { return 1; }).recorded(); });
+  await_waiters();
+  CHECK(call.wait_for(300ms) == std::future_status::timeout);
+  shop.app.run("ROLLBACK");
+  CHECK(call.get());
 }
 
 TEST_CASE("purges that nobody waits for keep to max_connections", "[.outage]") {

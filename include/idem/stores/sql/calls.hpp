@@ -2,6 +2,7 @@
 
 // The steps that plain writes, batches and transactions share.
 
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -51,15 +52,16 @@ void purge_if_due(S& source, Patience patience) {
     std::size_t batches = schedule.take_due();
     if (batches == 0) return;
     // The caller's write must have time left.
-    patience.deadline =
-        steady_now() + std::min<Duration>(source.database().options().timeout / 4, longest_wait);
+    const Duration span = std::min<Duration>(source.database().options().timeout / 4, longest_wait);
+    patience.deadline = steady_now() + span;
     const auto purge = [&](auto& connection) { return schedule.note_purged(connection.purge()); };
     attempt([&] {
       for (; batches > 0 && !patience.spent(); --batches) {
-        // Only the last, so that purging keeps pace with a writer of large batches.
         if constexpr (!S::has_one_writer) {
-          if (batches == 1 && schedule.finds_many())
-            return source.writer(patience, Purpose::write)->leave_purging(schedule, patience.deadline);
+          // Only the last, so that purging keeps pace with a writer of large batches. The caller may need one
+          // of the purge's rows, and must then outwait its lock.
+          if (batches == 1 && schedule.finds_many() && patience.lock_wait >= std::chrono::seconds{1})
+            return source.leave_purging(patience, span);
         }
         if (!with_writer(source, patience, purge)) return;
       }

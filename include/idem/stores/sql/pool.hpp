@@ -14,6 +14,9 @@
 
 namespace idem::detail::sql {
 
+/// What a lease does about an idle connection that the server is still at work on.
+enum class Busy { skip, skip_if_room, await };
+
 /// Connections that are opened on demand and lent to one call at a time.
 template <class Connection>
 class Pool {
@@ -21,9 +24,6 @@ class Pool {
     void operator()(Turnstile* places) const noexcept { places->leave(); }
   };
   using Place = std::unique_ptr<Turnstile, Leave>;
-
-  /// What to do when the server is still at work on every idle connection.
-  enum class Busy { skip, skip_if_room, take };
 
  public:
   explicit Pool(std::size_t size) : size_(size), places_(size) {
@@ -34,17 +34,18 @@ class Pool {
   /// A connection on loan.
   class Lease {
    public:
-    template <class... Settings>
-    Lease(Pool& pool, const Database& database, const Patience& patience, const Settings&... settings)
+    template <class Settings>
+    Lease(Pool& pool, const Database& database, const Patience& patience, const Settings& settings,
+          Busy busy = Busy::skip_if_room)
         // Handlers may hold every place, and would wait for their own nested calls and renewals.
         : pool_(pool),
           place_(renewing_leases || database.held_by_this_thread() ? nullptr : pool.enter(patience)) {
-      if (reuse(patience, place_ ? Busy::skip_if_room : Busy::skip)) return;
+      if (reuse(patience, place_ ? busy : Busy::skip)) return;
       try {
-        connection_ = std::make_unique<Connection>(settings..., patience);
+        connection_ = std::make_unique<Connection>(settings, patience);
       } catch (const StoreError&) {
         // The server may allow fewer connections than the pool does.
-        if (patience.spent() || !reuse(patience, Busy::take)) throw;
+        if (patience.spent() || !reuse(patience, Busy::await)) throw;
       }
     }
     Lease(const Lease&) = delete;
@@ -72,7 +73,7 @@ class Pool {
   };
 
   void close_idle() noexcept {
-    while (take_idle(Busy::take)) {
+    while (take_idle(Busy::await)) {
     }
   }
 
@@ -85,12 +86,13 @@ class Pool {
 
   std::unique_ptr<Connection> take_idle(Busy busy) noexcept {
     const std::lock_guard lock{mutex_};
-    auto found = std::find_if(idle_.rbegin(), idle_.rend(), [](const auto& idle) { return !idle->busy(); });
+    auto found = std::find_if(idle_.rbegin(), idle_.rend(),
+                              [&](const auto& idle) { return idle->busy() == (busy == Busy::await); });
     if (found == idle_.rend()) {
       // Each one that is skipped counts against the size, as if it were on loan.
       if (idle_.empty() || busy == Busy::skip) return nullptr;
       if (busy == Busy::skip_if_room && places_.free_places() >= idle_.size()) return nullptr;
-      --found;
+      found = idle_.rbegin();
     }
     auto connection = std::move(*found);
     idle_.erase(std::next(found).base());

@@ -42,10 +42,16 @@ class ServerSource {
   Database& database() noexcept { return database_; }
   [[nodiscard]] const typename C::Settings& settings() const noexcept { return settings_; }
 
-  Lease reader(const Patience& patience) {
-    return {pool_.get(database_.options().max_connections), database_, patience, settings_};
+  Lease reader(const Patience& patience, Busy busy = Busy::skip_if_room) {
+    return {pool_.get(database_.options().max_connections), database_, patience, settings_, busy};
   }
   Lease writer(const Patience& patience, Purpose /*purpose*/) { return reader(patience); }
+
+  /// Starts a purge that has `span` to finish. It waits for the one before, or slow ones would pile up.
+  void leave_purging(const Patience& patience, Duration span) {
+    const Lease lease = reader(patience, Busy::await);
+    lease->leave_purging(database_.purge_schedule(), steady_now() + span);
+  }
 
   /// Connecting creates the table, which must never happen inside the application's transaction.
   void create_table() {
