@@ -23,6 +23,9 @@ endif()
 if(IDEM_SANITIZE)
   add_compile_options(-fsanitize=${IDEM_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${IDEM_SANITIZE})
+  # These two take a quarter of g++'s time. AddressSanitizer reports a null access anyway, and memory_test, whose
+  # allocator could misalign a pointer, turns them on again.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,alignment>")
 endif()
 if(NOT MSVC)
   # Leaving options out of a designated initializer is how idem is meant to be called.

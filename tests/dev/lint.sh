@@ -19,6 +19,6 @@ python3 tests/dev/check_layers.py
 sources '*.sh' | xargs shellcheck --shell=bash --exclude=SC2034,SC2154 dev .ci/run
 sources '*.py' | xargs -n 1 mypy --disallow-untyped-defs --ignore-missing-imports --no-error-summary \
   --cache-dir "$builds/mypy"
-configure test
+configure lint
 compile idem_headers
 tidy
