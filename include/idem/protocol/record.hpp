@@ -108,13 +108,16 @@ inline void take(Reader& in, std::string_view& text) { text = in.sized(); }
 
 }  // namespace field
 
+/// A record starts with its format number and its Head.
+inline constexpr std::size_t head_bytes = 4;
+
 /// Replaces the contents of `out`, which the record's views must not point into, with the record unsealed.
 IDEM_INLINE void encode_body(const Record& record, RecordBuffer& out) {
-  std::size_t room = 4 + field::nonce_bytes + record.result.size() + seal_bytes;
+  std::size_t room = head_bytes + field::nonce_bytes + record.result.size() + seal_bytes;
   for_each_optional_field(record, [&](const auto& value) { room += field::most_bytes(value); });
   out.clear();
   char* const head = out.extend(room);
-  char* end = field::put(head + 4, record.owner);
+  char* end = field::put(head + head_bytes, record.owner);
   std::uint64_t present = 0;
   std::uint64_t bit = 1;
   for_each_optional_field(record, [&]<class T>(const T& value) {
@@ -124,7 +127,7 @@ IDEM_INLINE void encode_body(const Record& record, RecordBuffer& out) {
     }
     bit <<= 1;
   });
-  put_little_endian<4>(
+  put_little_endian<head_bytes>(
       head, record_format | std::uint64_t{static_cast<unsigned char>(record.state)} << 8 | present << 16);
   out.cut_at(copy_bytes(end, record.result));
 }
@@ -155,11 +158,9 @@ IDEM_APART inline std::string_view body_of(std::string_view bytes) {
 
 /// What follows a record's format number: its state, and a bit for each optional field that it has.
 struct Head {
-  static constexpr std::size_t bytes = 4;
-
   IDEM_INLINE static Head of(std::string_view body) {
     if (!body.starts_with(char{record_format})) refuse_record(body);
-    const char* const head = Reader{body}.bytes(bytes).data();
+    const char* const head = Reader{body}.bytes(head_bytes).data();
     return {static_cast<State>(head[1]), little_endian<2>(head + 2)};
   }
 
@@ -173,7 +174,7 @@ struct Head {
 
 /// The record's views point into `bytes`. Throws UnreadableRecord.
 IDEM_INLINE Record decode_body(std::string_view bytes, const Head& head) {
-  Reader in{{bytes.data() + Head::bytes, bytes.size() - Head::bytes}};
+  Reader in{{bytes.data() + head_bytes, bytes.size() - head_bytes}};
   Record record;
   record.state = head.state;
   std::uint64_t present = head.present;

@@ -49,6 +49,7 @@ class Table {
       index_.add(node);
       ++count_;
     }
+    // Unlike std::min, these leave a cache line that other cores are reading unwritten.
     if (header.expires < earliest_expiry_) earliest_expiry_ = header.expires;
     if (header.expires < earliest_this_lap_) earliest_this_lap_ = header.expires;
     if (header.written >= earliest_expiry_) sweep(header.written, buckets_per_write);
