@@ -105,7 +105,13 @@ class BatchedInsert {
   bool settled_ = false;
 };
 
-std::vector<bool> insert_many(const LazyLedger auto& ledger, std::span<const Key> keys) {
+/// What became of each key of a batch, and the first failure.
+struct Insertions {
+  std::vector<Insertion> results;
+  std::exception_ptr error{};
+};
+
+Insertions insert_together(const LazyLedger auto& ledger, std::span<const Key> keys) {
   const auto first = first_occurrences(keys.size(), [&](std::size_t i) { return keys[i].str(); });
   std::vector<BatchedInsert> inserts;
   inserts.reserve(keys.size());
@@ -118,19 +124,41 @@ std::vector<bool> insert_many(const LazyLedger auto& ledger, std::span<const Key
 
   std::vector<Insertion> results(keys.size());
   for (const BatchedInsert& one : inserts) results[one.index()] = one.result();
-  std::vector<bool> inserted(keys.size());
-  bool changed = false;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (first[i] != i)
-      results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
-    inserted[i] = results[i] == Insertion::inserted;
-    changed |= inserted[i] || results[i] == Insertion::unknown;
+    if (first[i] == i) continue;
+    results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
+    if (results[i] == Insertion::duplicate)
+      ledger.report()(Status::replayed, StoredKey{ledger.settings(), keys[i]});
   }
   const auto error =
       std::find_if(errors.begin(), errors.end(), [](const auto& one) { return one != nullptr; });
-  if (error == errors.end()) return inserted;
-  if (!changed || holds<TransactionAborted>(*error)) std::rethrow_exception(*error);
-  throw PartialInsert(fmt::format("idem: only part of the batch was inserted: {}", message_of(*error)),
+  return {std::move(results), error != errors.end() ? *error : nullptr};
+}
+
+/// For a store that is `in_place`, which has no round trips to share and loses no replies.
+Insertions insert_in_turn(const LazyLedger auto& ledger, std::span<const Key> keys) {
+  Insertions batch{std::vector(keys.size(), Insertion::not_inserted)};
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    try {
+      batch.results[i] = insert(ledger, keys[i]) ? Insertion::inserted : Insertion::duplicate;
+    } catch (const Error&) {
+      if (!batch.error) batch.error = std::current_exception();
+    }
+  }
+  return batch;
+}
+
+std::vector<bool> insert_many(const LazyLedger auto& ledger, std::span<const Key> keys) {
+  auto [results, error] = ledger.in_place() ? insert_in_turn(ledger, keys) : insert_together(ledger, keys);
+  std::vector<bool> inserted(keys.size());
+  bool changed = false;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    inserted[i] = results[i] == Insertion::inserted;
+    changed |= inserted[i] || results[i] == Insertion::unknown;
+  }
+  if (!error) return inserted;
+  if (!changed || holds<TransactionAborted>(error)) std::rethrow_exception(error);
+  throw PartialInsert(fmt::format("idem: only part of the batch was inserted: {}", message_of(error)),
                       std::move(results));
 }
 

@@ -42,6 +42,15 @@ TEST_CASE_METHOD(DedupRig, "insert_many answers in order, also for a key given t
   CHECK(likes.insert_many(std::span<const Key>{}).empty());
 }
 
+TEST_CASE_METHOD(DedupRig, "insert_many reports each key as insert does", "[suite]") {
+  EventLog log;
+  const DedupKey<> watched{store, scope, {.on_event = log.hook()}};
+  REQUIRE(likes.insert("old"));
+  REQUIRE(watched.insert_many({"z", "old", "z"}) == std::vector{true, false, false});
+  CHECK(log.count(EventKind::executed) == 1);
+  CHECK(log.count(EventKind::replayed) == 2);
+}
+
 TEST_CASE_METHOD(DedupRig, "the dedup table shows processing, failed and done", "[suite]") {
   const auto refuse = [&] {
     CHECK(likes.inspect("k")->state == RecordState::processing);

@@ -210,6 +210,26 @@ TEST_CASE("a key finds its record whether it was built from parts or is given as
   CHECK(store.get("dup:likes:ann:7"));
 }
 
+TEST_CASE("a batch that fills the store says which of its keys went in") {
+  const DedupKey likes{MemoryStore{{.max_bytes = 64 << 10}}, "likes"};
+  std::vector<Key> keys;
+  keys.reserve(3001);
+  for (int i = 0; i < 3000; ++i) keys.emplace_back(i);
+  keys.emplace_back(0);
+  try {
+    static_cast<void>(likes.insert_many(keys));
+    FAIL("all went in");
+  } catch (const PartialInsert& partial) {
+    std::vector<Insertion> found;
+    found.reserve(keys.size());
+    for (const Key& key : keys)
+      found.push_back(likes.contains(key) ? Insertion::inserted : Insertion::not_inserted);
+    found.back() = Insertion::duplicate;
+    CHECK(partial.results() == found);
+  }
+  CHECK_REFUSED(likes.insert_many({0, std::string(700, 'k')}), StoreFull, "max_bytes");
+}
+
 TEST_CASE("a large store that lasts until the program ends is no leak") {
   // LeakSanitizer does not look into huge pages for pointers.
   static const auto* const store = new MemoryStore;
