@@ -23,6 +23,17 @@ using Requests = idem::RequestIdRegistry<>;
 using Versions = idem::VersionedUpdate<int>;
 using MapGuard = HandWrittenGuard<MutexMap>;
 
+/// Servers compress long values, and take far longer over JSON than over one repeated letter.
+std::string json_result(std::size_t bytes) {
+  std::string text = "[";
+  for (std::size_t i = 0; text.size() < bytes; ++i) {
+    text += fmt::format(R"({{"id":"{}","sku":"sku-{}","quantity":{},"state":"reserved"}},)",
+                        idem::new_request_id(), i * 7919 % 100'003, 1 + i % 9);
+  }
+  text.resize(bytes);
+  return text;
+}
+
 class Tour {
  public:
   /// `open` gives the store for a lap, and a lap makes `calls` calls.
@@ -58,7 +69,7 @@ class Tour {
 
   void add_calls(std::string_view work, const Load& load, std::size_t result_bytes = usual_result.size()) {
     add_with_peer<Requests, MapGuard>(work, load,
-                                      [result = std::string(result_bytes, 'r')](const Lap& lap, auto& guard) {
+                                      [result = json_result(result_bytes)](const Lap& lap, auto& guard) {
                                         laps::requests(lap, guard, result);
                                       });
   }

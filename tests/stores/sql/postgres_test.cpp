@@ -81,6 +81,17 @@ TEST_CASE("a table without the batch function gets it from the next store", "[.p
   CHECK(admin(fmt::format("SELECT count(*) FROM pg_proc WHERE proname = '{}_insert_v1'", table)) == "1");
 }
 
+TEST_CASE("long values are compressed with LZ4, beside those of a table that was not", "[.postgres]") {
+  Shop shop;
+  const std::string value(70'000, 'v');
+  REQUIRE(shop.any().put_if("new", absent, value, 1h));
+  shop.app.run(fmt::format("ALTER TABLE {} ALTER value SET COMPRESSION default", shop.table()));
+  REQUIRE(shop.any().put_if("old", absent, value, 1h));
+  CHECK(shop.app.run("SELECT string_agg(pg_column_compression(value), ' ' ORDER BY record_key) FROM " +
+                     shop.table()) == "lz4 pglz");
+  for (const char* key : {"new", "old"}) CHECK(shop.any().get(key).value().value == value);
+}
+
 TEST_CASE("plain writes succeed where transactions default to SERIALIZABLE", "[.postgres]") {
   const SqlStore store{
       {.timeout = patience, .on_connect = "SET default_transaction_isolation = serializable"}};

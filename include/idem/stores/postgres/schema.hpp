@@ -39,7 +39,7 @@ class Schema {
   value bytea NOT NULL
 ))"),
             fill("CREATE INDEX {index} ON {table} (expires_at) WHERE expires_at < {never}"),
-            fill("COMMENT ON TABLE {table} IS '{mark}'"), fill(put_function)};
+            fill("COMMENT ON TABLE {table} IS '{mark}'"), fill(quick_compression), fill(put_function)};
   }
 
   /// Inserts the rows in five arrays.
@@ -71,6 +71,13 @@ END $$)";
   }
 
  private:
+  // The default method takes up to ten times as long over a large result. LZ4 is an option from version 14
+  // on.
+  static constexpr std::string_view quick_compression = R"(DO $$ BEGIN
+  EXECUTE 'ALTER TABLE {table} ALTER value SET COMPRESSION lz4';
+EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+END $$)";
+
   // A function makes a conditional write one round trip, reads the clock after each wait, confines its
   // settings to itself, and keeps its plans behind a pooler.
   static constexpr std::string_view put_function = R"(CREATE FUNCTION {put}(
