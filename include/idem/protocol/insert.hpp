@@ -128,7 +128,7 @@ Insertions insert_together(const LazyLedger auto& ledger, std::span<const Key> k
     if (first[i] == i) continue;
     results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
     if (results[i] == Insertion::duplicate)
-      ledger.report()(Status::replayed, StoredKey{ledger.settings(), keys[i]});
+      ledger.report()(EventKind::replayed, ledger.settings().locate(keys[i]));
   }
   const auto error =
       std::find_if(errors.begin(), errors.end(), [](const auto& one) { return one != nullptr; });

@@ -85,11 +85,22 @@ TEST_CASE("long values are compressed with LZ4, beside those of a table that was
   Shop shop;
   const std::string value(70'000, 'v');
   REQUIRE(shop.any().put_if("new", absent, value, 1h));
-  shop.app.run(fmt::format("ALTER TABLE {} ALTER value SET COMPRESSION default", shop.table()));
+  shop.app.run(fmt::format("ALTER TABLE {} ALTER value SET COMPRESSION pglz", shop.table()));
   REQUIRE(shop.any().put_if("old", absent, value, 1h));
   CHECK(shop.app.run("SELECT string_agg(pg_column_compression(value), ' ' ORDER BY record_key) FROM " +
                      shop.table()) == "lz4 pglz");
   for (const char* key : {"new", "old"}) CHECK(shop.any().get(key).value().value == value);
+}
+
+TEST_CASE("a server that refuses LZ4 gets its table all the same", "[.postgres]") {
+  admin(
+      "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN "
+      "IF current_query() LIKE '%plain_records%' THEN RAISE 'refused'; END IF; END $$; "
+      "CREATE EVENT TRIGGER refusal ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION "
+      "refuse()");
+  CHECK(SqlStore{{.table = "plain_records"}}.any().put_if("k", absent, std::string(70'000, 'v'), 1h));
+  CHECK(admin("SELECT pg_column_compression(value) FROM plain_records") == "pglz");
+  admin("DROP FUNCTION refuse CASCADE");
 }
 
 TEST_CASE("plain writes succeed where transactions default to SERIALIZABLE", "[.postgres]") {

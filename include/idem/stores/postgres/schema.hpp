@@ -75,7 +75,7 @@ END $$)";
   // on.
   static constexpr std::string_view quick_compression = R"(DO $$ BEGIN
   EXECUTE 'ALTER TABLE {table} ALTER value SET COMPRESSION lz4';
-EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+EXCEPTION WHEN OTHERS THEN NULL;
 END $$)";
 
   // A function makes a conditional write one round trip, reads the clock after each wait, confines its
