@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(idem VERSION 0.1.0 DESCRIPTION "Makes a repeated operation take effect once" LANGUAGES CXX)
 
 option(IDEM_INSTALL "Add idem's install rules" ${PROJECT_IS_TOP_LEVEL})

@@ -6,9 +6,11 @@ function(idem_fetch_missing_core_dependencies)
   if(NOT target)
     message(STATUS "idem: fmt (${debian}) is not installed, so it is fetched")
     set(FMT_INSTALL OFF)
+    set(FMT_MODULE OFF)
     set(CMAKE_POSITION_INDEPENDENT_CODE ON) # The application may be a shared library.
     FetchContent_Declare(fmt GIT_REPOSITORY https://github.com/fmtlib/fmt.git
-                         GIT_TAG 40626af88bd7df9a5fb80be7b25ac85b122d6c21) # 11.2.0
+                         GIT_TAG 1be298e1bd68957e4cd352e1f676f00e07dcfb57 # 12.2.0
+                         SYSTEM)
     FetchContent_MakeAvailable(fmt)
   endif()
 

@@ -1,6 +1,10 @@
 # Defines idem::idem and the opt-in targets. A source build and the installed package both run this file,
 # so they cannot disagree. A dependency is looked for only if the application links a target that needs it.
-cmake_policy(VERSION 3.22...3.31)
+cmake_policy(VERSION 4.4)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "idem needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 # Sets `needs` to the dependencies of idem::<component>, and `components` to every component's name.
 function(_idem_component component)
@@ -33,7 +37,7 @@ function(_idem_find dependency)
       "json    nlohmann_json          nlohmann_json::nlohmann_json      -            nlohmann-json3-dev"
       "crypto  OpenSSL                OpenSSL::Crypto                   -            libssl-dev"
       "ssl     OpenSSL                OpenSSL::SSL                      -            libssl-dev"
-      "sqlite  SQLite3                SQLite::SQLite3                   -            libsqlite3-dev"
+      "sqlite  SQLite3                SQLite3::SQLite3                  -            libsqlite3-dev"
       "libpq   PostgreSQL             PostgreSQL::PostgreSQL            libpq        libpq-dev"
       "mariadb unofficial-libmariadb  unofficial::libmariadb            libmariadb   libmariadb-dev"
       "hiredis hiredis                hiredis::hiredis                  hiredis      libhiredis-dev"

@@ -147,9 +147,8 @@ void in_fresh_process(std::invocable auto measure) {
 template <class... Guards>
 void run_round(const Workload& work, std::string_view only) {
   const auto each = [&](auto measure) {
-    ((Guards::name.find(only) != std::string_view::npos
-          ? in_fresh_process([&] { measure(std::type_identity<Guards>{}); })
-          : void()),
+    ((Guards::name.contains(only) ? in_fresh_process([&] { measure(std::type_identity<Guards>{}); })
+                                  : void()),
      ...);
   };
   for (const std::size_t threads : {1U, 2U})

@@ -39,7 +39,7 @@ std::string setting(const char* name, std::string_view fallback = {}) {
 
 idem::AnyStore open_store(const std::string& database) {
   const idem::SqlOptions options{.table = setting("IDEM_TABLE", idem::default_table)};
-  if (database.find("://") != std::string::npos) {
+  if (database.contains("://")) {
     if (database.starts_with("postgres")) return idem::PostgresStore{database, options};
     return idem::MysqlStore{database, options};
   }

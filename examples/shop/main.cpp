@@ -60,7 +60,7 @@ void open_shop(httplib::Server& server, const Settings& settings) {
   const auto on = [&](const auto& store) { shop::add_routes(server, store, settings.pause); };
   const std::string& where = settings.store;
   if (where == "memory") return on(idem::AnyStore{std::make_shared<idem::MemoryStore>()});
-  if (where.find("://") == std::string::npos) return on(idem::SqliteStore{where});
+  if (!where.contains("://")) return on(idem::SqliteStore{where});
   if (where.starts_with("postgres")) return on(idem::PostgresStore{where});
   if (where.starts_with("mysql") || where.starts_with("mariadb")) return on(idem::MysqlStore{where});
   on(idem::AnyStore{idem::RedisStore{where}});

@@ -26,7 +26,7 @@ a { color: #1f6b4f }
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char byte : text) {
-    const bool special = std::string_view{"&<>\"'"}.find(byte) != std::string_view::npos;
+    const bool special = std::string_view{"&<>\"'"}.contains(byte);
     safe += special ? fmt::format("&#{};", int{byte}) : std::string(1, byte);
   }
   return safe;

@@ -20,27 +20,10 @@ struct Awaited<net::awaitable<T>> {
   using type = T;
 };
 
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
-inline constexpr bool co_await_copies_closures_wrongly = true;
-#else
-inline constexpr bool co_await_copies_closures_wrongly = false;
-#endif
-
-/// Passes `function` on, unless it may be a temporary that the compiler has already corrupted.
-template <class F>
-F&& intact(F&& function) noexcept {
-  constexpr bool owning_closure =
-      !std::is_trivially_destructible_v<F> && (std::is_aggregate_v<F> || !std::is_move_assignable_v<F>);
-  static_assert(!(co_await_copies_closures_wrongly && owning_closure),
-                "inside co_await, g++ 12 destroys what a temporary lambda captures by value twice: "
-                "capture by reference, or name the lambda and pass the name (or std::ref of it)");
-  return std::forward<F>(function);
-}
-
 template <Result T, class H>
 CoBody<T> co_body(H&& handler) {
   // Shared, since std::function must be able to copy it.
-  return [kept = std::make_shared<std::decay_t<H>>(intact(std::forward<H>(handler)))](Attempt& attempt) {
+  return [kept = std::make_shared<std::decay_t<H>>(std::forward<H>(handler))](Attempt& attempt) {
     return call_with(*kept, attempt);
   };
 }
@@ -98,7 +81,7 @@ template <class P, std::invocable F>
   requires requires(const P& policy) { policy.ledger(); }
 [[nodiscard]] auto co_offload(const P& policy, F&& function) {
   using R = std::remove_cvref_t<std::invoke_result_t<std::decay_t<F>&>>;
-  return detail::co_offload<R>(policy.ledger().get(), detail::intact(std::forward<F>(function)));
+  return detail::co_offload<R>(policy.ledger().get(), std::forward<F>(function));
 }
 
 }  // namespace idem

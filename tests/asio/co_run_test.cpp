@@ -51,6 +51,20 @@ TEST_CASE_METHOD(Loop, "a coroutine's result is recorded, and replays to corouti
   CHECK(direct.run({user, "r1"}, fingerprint("5"), [] { return std::string{}; }).value() == "charged 5");
 }
 
+TEST_CASE_METHOD(Loop, "a lambda written inside co_await may own things, and frees them once") {
+  const auto body = std::make_shared<std::string>("5");
+  run([&]() -> asio::awaitable<void> {
+    const auto copied = co_await co_run(payments, "r1", [body] { return charge(*body); });
+    CHECK(copied.value() == "charged 5");
+    const auto moved =
+        co_await co_run(payments, "r2", [own = std::make_unique<std::string>("6")] { return charge(*own); });
+    CHECK(moved.value() == "charged 6");
+    const std::string offloaded = co_await co_offload(payments, [body] { return *body; });
+    CHECK(offloaded == "5");
+  });
+  CHECK(body.use_count() == 1);
+}
+
 TEST_CASE_METHOD(Loop, "an awaitable outlives its policy, its arguments and its handler") {
   auto later = [&] {
     const std::string note(100, 'n');

@@ -57,7 +57,7 @@ TEST_CASE_METHOD(Loop, "1,000 coroutines on one thread and a slow store give one
 TEST_CASE_METHOD(Loop, "stuck claims hold up neither a completion nor another policy") {
   Gate gate;
   store.before = [&](std::string_view key, Version) {
-    if (key.find("stuck") != std::string_view::npos) gate.pass();
+    if (key.contains("stuck")) gate.pass();
   };
   const RequestIdRegistry<> refunds{store, "refunds"};
   const std::function<asio::awaitable<void>()> until_stuck = [&]() -> asio::awaitable<void> {

@@ -66,7 +66,7 @@ TEST_CASE("exactly the reserved bytes are escaped, wherever they stand in a part
         std::string part(size, 'a');
         part[place] = static_cast<char>(code);
         std::string spelled = part;
-        if (code <= ' ' || code > '~' || std::string_view{":%{}"}.find(part[place]) != std::string_view::npos)
+        if (code <= ' ' || code > '~' || std::string_view{":%{}"}.contains(part[place]))
           spelled.replace(place, 1, fmt::format("%{:02x}", code));
         wrong += key("first", part).str() == "first:" + spelled ? 0 : 1;
       }

@@ -42,13 +42,10 @@ prepare() {
   if ((${#programs[@]})); then compile "${programs[@]}"; fi
 }
 
-# Debian 12's Node.js is too old for the peers' Redis client.
 install_npm_peers() {
-  need_conda node nodejs=22
-  PATH=$conda/bin:$PATH
   mkdir -p "$build/npm"
   cp benchmarks/stores/npm/{package.json,package-lock.json,peers.mjs} "$build/npm"
-  (cd "$build/npm" && npm ci --silent --prefer-offline --ignore-scripts --no-audit --no-fund)
+  (cd "$build/npm" && npm ci --loglevel=error --engine-strict --prefer-offline --ignore-scripts --no-audit --no-fund)
 }
 
 measure() {

@@ -5,6 +5,8 @@ set(IDEM_ONLY "" CACHE STRING "Configure only these folders, such as tests/core;
 set(IDEM_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 enable_testing()
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -18,7 +20,7 @@ endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold IDEM_HAS_MOLD)
 if(IDEM_HAS_MOLD)
-  add_link_options(-fuse-ld=mold)
+  set(CMAKE_LINKER_TYPE MOLD)
 endif()
 if(IDEM_SANITIZE)
   add_compile_options(-fsanitize=${IDEM_SANITIZE} -fno-sanitize-recover=all -g1)
@@ -33,7 +35,7 @@ if(NOT MSVC)
   # g++ takes the sources of a unity build for headers, and warns of their unnamed namespaces.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-error=maybe-uninitialized) # said of an empty std::optional, when optimizing
 endif()
 
@@ -104,13 +106,13 @@ function(idem_add_test name)
   idem_add_command_test(${name} COMMAND ${name} LABELS ${arg_LABELS} TIMEOUT ${arg_TIMEOUT})
 endfunction()
 
-# idem_headers: each public header compiled alone.
+# idem_headers: each public header compiled alone, as C++20, which is all that idem asks of an application.
 function(_idem_add_header_check)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" include/*.hpp)
   # These folders hold the parts of the header of the same name, and nobody else includes them.
   list(FILTER headers EXCLUDE REGEX "^idem/(asio|consumer|stores/[a-z]+|testing/conformance)/")
   add_library(idem_headers OBJECT EXCLUDE_FROM_ALL)
-  set_target_properties(idem_headers PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(idem_headers PROPERTIES CXX_STANDARD 20 UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
   foreach(header IN LISTS headers)
     file(CONFIGURE OUTPUT alone/${header}.cpp CONTENT "#include <${header}>\n")
     target_sources(idem_headers PRIVATE "${PROJECT_BINARY_DIR}/alone/${header}.cpp")

@@ -5,7 +5,7 @@ sources() { find include examples tests benchmarks -name "$1" 2>/dev/null; }
 
 # Each executable is one unity source, so the library's templates are analysed once for it.
 # Huge pages save clang-tidy a quarter of its time.
-tidy() { GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-19 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
+tidy() { GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-22 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
 
 if (($#)); then
   configure tidy "-DIDEM_ONLY=${1%/}"
@@ -13,7 +13,7 @@ if (($#)); then
   exit
 fi
 
-sources '*.[ch]pp' | xargs clang-format-19 --dry-run -Werror
+sources '*.[ch]pp' | xargs clang-format-22 --dry-run -Werror
 python3 tests/dev/check_layers.py
 # The commands in tests/dev read variables that ./dev sets, and the other way round.
 sources '*.sh' | xargs shellcheck --shell=bash --exclude=SC2034,SC2154 dev .ci/run

@@ -28,7 +28,7 @@ leg_gcc() {
 }
 
 leg_clang() {
-  configure clang -DCMAKE_CXX_COMPILER=clang++-19 "$@"
+  configure clang -DCMAKE_CXX_COMPILER=clang++-22 "$@"
   all_tests idem_headers
 }
 

@@ -37,7 +37,7 @@ prove_faults() {
 }
 
 prove_fuzz() {
-  configure fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DIDEM_ONLY=tests/fuzz -DIDEM_SANITIZE=address,undefined \
+  configure fuzz -DCMAKE_CXX_COMPILER=clang++-22 -DIDEM_ONLY=tests/fuzz -DIDEM_SANITIZE=address,undefined \
     "-DIDEM_FUZZ_SECONDS=${IDEM_FUZZ_SECONDS:-15}"
   compile idem_fuzz
   run fuzz check -R '^fuzz_'

@@ -80,7 +80,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only pr
   Report::print_heading();
   for (const auto& table : {redis_scenarios(), sql_scenarios()}) {
     for (const Scenario& scenario : table) {
-      if (scenario.name.find(wanted) != std::string::npos) report.run(scenario);
+      if (scenario.name.contains(wanted)) report.run(scenario);
     }
   }
   return report.conclude() ? 0 : 1;

@@ -172,7 +172,7 @@ TEST_CASE_METHOD(Version1, "version 1 records of the other policies are read and
   CHECK(guard.verify_code("ann", "042517"));
   const std::string code = guard.issue_code("bob");
   CHECK_FALSE(guard.verify_code("bob", "wrong"));
-  CHECK(store.get("code:s:bob")->value.find('\x06' + code + '\x0a' + "3600000000") != std::string::npos);
+  CHECK(store.get("code:s:bob")->value.contains('\x06' + code + '\x0a' + "3600000000"));
 }
 
 }  // namespace idem::test

@@ -141,6 +141,12 @@ route_refusals() {
   refused "install libsqlite3-dev" "$from_install" -DCOMPONENTS=sqlite -DCMAKE_DISABLE_FIND_PACKAGE_SQLite3=ON
   refused "idem has no component 'oracle'" "$from_install" -DCOMPONENTS=oracle
   refused "install libfmt-dev" "$from_install" "${bare_machine[@]}"
+  local said as_gcc_15=(-U__clang__ -U__GNUC__ -D__GNUC__=15)
+  refused "idem needs GCC 16" "$from_install" -DCMAKE_CXX_FLAGS="${as_gcc_15[*]}"
+  if said=$("${CXX:-g++}" -std=c++20 "${as_gcc_15[@]}" -I"$project/include" -M consumer/main.cpp 2>&1); then
+    fail "the headers accept GCC 15"
+  fi
+  [[ $said == *"idem needs GCC 16"* ]] || fail "the headers do not name the compiler that they need: $said"
 }
 
 # Needs VCPKG_ROOT. Empty ports stand in for idem's dependencies, so the system's copies are found and

@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Tokens, "a token reaches neither the store nor the event hook")
   store.scan("", [&](std::string_view key, const Entry& entry) {
     return shown.append(key).append(entry.value), true;
   });
-  CHECK(shown.find(token.str()) == std::string::npos);
+  CHECK(!shown.contains(token.str()));
 
   CHECK(guard.resolve(guard.list().at(0).key, done("order 7")));
   CHECK(guard.run("ann", token, effect).value() == "order 7");

@@ -103,7 +103,7 @@ struct Credits {
 
   /// Lets a consumer print `line`, and checks that it leaves the queue empty.
   void finish(Process& consumer, const std::string& line) const {
-    const bool seen = eventually([&] { return consumer.output().find(line) != std::string::npos; });
+    const bool seen = eventually([&] { return consumer.output().contains(line); });
     INFO(consumer.output());
     REQUIRE(seen);
     consumer.signal(SIGTERM);
@@ -186,7 +186,7 @@ TEST_CASE_METHOD(Credits, "a message whose handler fails comes back, and is book
   publish("first", "1");
   Process consumer{command(CONSUMER)};
   const auto printed = [&](const char* text) {
-    return eventually([&] { return consumer.output().find(text) != std::string::npos; });
+    return eventually([&] { return consumer.output().contains(text); });
   };
   REQUIRE(printed("\"first\" acknowledge"));
   query("CREATE TRIGGER closed BEFORE INSERT ON credits BEGIN SELECT raise(ABORT, 'books closed'); END");

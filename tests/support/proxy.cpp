@@ -50,7 +50,7 @@ void pump(const Descriptor& from, const Descriptor& to, auto admit) {
 
 /// Whether `request` springs a trap, which then is spent.
 bool springs(std::optional<std::string>& trap, std::string_view request) {
-  if (!trap || request.find(*trap) == std::string_view::npos) return false;
+  if (!trap || !request.contains(*trap)) return false;
   trap.reset();
   return true;
 }

@@ -106,9 +106,7 @@ class Postgres {
   class Pair {
    public:
     Pair(Native connection, std::string_view first, std::string_view second)
-        : first_(connection, first),
-          second_(connection, second),
-          first_takes_values_(first.find('?') != std::string_view::npos) {}
+        : first_(connection, first), second_(connection, second), first_takes_values_(first.contains('?')) {}
 
     void execute(Parameters parameters) {
       first_takes_values_ ? first_.execute_with(parameters, second_, {})

@@ -1,7 +1,6 @@
 #pragma once
 
-// The coroutines behind `co_run`. Every temporary that owns something is named before its `co_await`:
-// g++ 12 destroys some of them twice.
+// The coroutines behind `co_run`.
 
 #include <concepts>
 #include <exception>
@@ -56,13 +55,11 @@ net::awaitable<void> await_handler(std::shared_ptr<CoCall<T>> call, CoBody<T> ha
   std::exception_ptr error;
   try {
     if (!is_cancelled(caller)) {
-      net::awaitable<T> running = handler(call->start());
       if constexpr (std::is_void_v<T>) {
-        co_await std::move(running);
+        co_await handler(call->start());
         call->set_value({});
       } else {
-        T value = co_await std::move(running);
-        call->set_value(std::move(value));
+        call->set_value(co_await handler(call->start()));
       }
     }
   } catch (...) {
@@ -106,9 +103,7 @@ net::awaitable<Outcome<T>> co_run(CoRequest request, CoBody<T> handler) {
     // Asio makes this check itself, unless the caller has turned it off.
     if (is_cancelled(cancellation)) std::rethrow_exception(cancellation_error());
     if (call->store_blocks()) {
-      net::awaitable<void> look =
-          offload(call->pools().claims, call->lane(), OnCancel::leave, [call] { call->bid(); });
-      co_await std::move(look);
+      co_await offload(call->pools().claims, call->lane(), OnCancel::leave, [call] { call->bid(); });
     } else {
       call->bid();
     }
@@ -116,10 +111,7 @@ net::awaitable<Outcome<T>> co_run(CoRequest request, CoBody<T> handler) {
     net::steady_timer pause{executor, call->next_pause()};
     co_await pause.async_wait(net::use_awaitable);
   }
-  if (call->claimed()) {
-    net::awaitable<void> rest = run_and_record(call, await_handler(call, std::move(handler), cancellation));
-    co_await std::move(rest);
-  }
+  if (call->claimed()) co_await run_and_record(call, await_handler(call, std::move(handler), cancellation));
   co_return call->take_outcome();
 }
 
@@ -127,9 +119,8 @@ template <class R, class F>
 net::awaitable<R> co_offload(BlockingPool::LaneId lane, F function) {
   const net::any_io_executor executor = co_await net::this_coro::executor;
   std::optional<ValueOf<R>> value;
-  net::awaitable<void> call = offload(Workers::of(executor).other_calls, lane, OnCancel::wait,
-                                      [&] { value.emplace(value_from(function)); });
-  co_await std::move(call);
+  co_await offload(Workers::of(executor).other_calls, lane, OnCancel::wait,
+                   [&] { value.emplace(value_from(function)); });
   if constexpr (!std::is_void_v<R>) co_return std::move(*value);
 }
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// Older ones can miscompile a call silently, such as by freeing a lambda inside `co_await` twice.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 16
+#error "idem needs GCC 16 or later"
+#endif
+
 // An in-memory call passes a Record through half a dozen small functions. With those inlined the record never
 // exists in memory and its empty fields cost nothing, which halves the time of the call.
 #if defined(__GNUC__) && defined(__OPTIMIZE__)

@@ -32,10 +32,10 @@ void check_multipart(std::string_view first, std::string_view second) {
         fmt::format("--{0}\r\nContent-Disposition: form-data; name=\"f\"\r\n\r\n{1}\r\n--{0}--\r\n", boundary,
                     content));
   };
-  expect((upload("one", first) == upload("one", second)) == (first == second) ||
-             first.find("--one") != std::string_view::npos || second.find("--one") != std::string_view::npos,
+  expect((upload("one", first) == upload("one", second)) == (first == second) || first.contains("--one") ||
+             second.contains("--one"),
          "a part's content counts");
-  if (first.find("\r\n--") == std::string_view::npos)
+  if (!first.contains("\r\n--"))
     expect(upload("one", first) == upload("two", first), "the boundary does not count");
 }
 

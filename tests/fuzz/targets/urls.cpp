@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::string_view secret = "s3cret";
 
-bool shows_secret(std::string_view text) { return text.find(secret) != std::string_view::npos; }
+bool shows_secret(std::string_view text) { return text.contains(secret); }
 
 template <std::invocable Parse>
 auto without_leaks(const Parse& parse) -> std::optional<decltype(parse())> {
@@ -44,7 +44,7 @@ void check_escaped_login(const std::string& user, std::string_view password) {
       redis && redis->login.user == user && redis->login.password == password && redis->login.database == 3,
       "Redis takes any escaped login");
   const auto mysql = as_mysql("mysql" + rest);
-  const bool has_zero = (user + std::string{password}).find('\0') != std::string::npos;
+  const bool has_zero = (user + std::string{password}).contains('\0');
   expect(
       has_zero ? !mysql : mysql && mysql->user == user && mysql->password == password && mysql->host == "db",
       "MySQL takes any escaped login without a zero byte");
@@ -57,7 +57,7 @@ void check_pasted_password(std::string_view password) {
     expect(url->endpoints == std::vector<redis::detail::Endpoint>{{"db", 7}},
            "no piece of a password is taken for a Redis host");
   // With an equals sign it can spell a whole URL whose last parameter holds the rest.
-  if (password.find('=') != std::string_view::npos) return;
+  if (password.contains('=')) return;
   if (const auto url = as_mysql("mysql" + rest))
     expect(url->host == "db" && url->database == "3",
            "no piece of a password is taken for a MySQL host or database");

@@ -15,7 +15,7 @@ void check(std::string_view input) {
 
   std::string digits{input};
   std::erase_if(digits, [](char byte) { return byte < '0' || byte > '9'; });
-  expect(!digits.empty() && input.find(digits) != std::string_view::npos, "a version is one run of digits");
+  expect(!digits.empty() && input.contains(digits), "a version is one run of digits");
   digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
   expect(digits == version->str(), "a number is neither cut nor wrapped");
 }

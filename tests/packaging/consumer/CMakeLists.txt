@@ -1,5 +1,5 @@
 # An application that gets idem from IDEM_GIT_URL if that is set, and otherwise from find_package.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES CXX)
 enable_testing()
 

@@ -146,8 +146,7 @@ TEST_CASE("a child that is forked inside a transaction is refused, and the paren
   Shop shop;
   const auto forking = [&](Session& session) {
     CHECK(in_child([&] {
-            return store_error_of([&] { std::ignore = shop.any().get("k"); }).find("forked") !=
-                   std::string::npos;
+            return store_error_of([&] { std::ignore = shop.any().get("k"); }).contains("forked");
           }) == 0);
     return shop.debit(session);
   };

@@ -110,7 +110,7 @@ TEST_CASE("a scan crosses pages and brings large values whole") {
   shop.add_expired_rows(1500);
   const AnyStore store = shop.any();
   std::vector<std::string> keys(1100);
-  for (int i = 0; std::string & key : keys) key = fmt::format("old:_{}", i++);
+  for (int i = 0; std::string& key : keys) key = fmt::format("old:_{}", i++);
   const std::string large(100'000, 'x');
   std::vector<Write> writes{
       {"old:~large", absent, large, 1h}, {"old;", absent, "beyond", 1h}, {"old:empty", absent, "", 1h}};
@@ -155,7 +155,7 @@ TEST_CASE("a transaction that a forked child inherits is inert there") {
             const std::string error =
                 store_error_of([&] { transaction->commit({"k", absent, "child", 1h}); });
             transaction.reset();
-            return error.find("parent process") != std::string::npos;
+            return error.contains("parent process");
           }) == 0);
     transaction->commit({"k", absent, "parent", 1h});
   });
