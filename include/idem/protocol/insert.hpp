@@ -111,8 +111,9 @@ struct Insertions {
   std::exception_ptr error{};
 };
 
-Insertions insert_together(const LazyLedger auto& ledger, std::span<const Key> keys) {
-  const auto first = first_occurrences(keys.size(), [&](std::size_t i) { return keys[i].str(); });
+/// Leaves out each key that is not its own `first` occurrence, as `insert_in_turn` does.
+Insertions insert_together(const LazyLedger auto& ledger, std::span<const Key> keys,
+                           std::span<const std::size_t> first) {
   std::vector<BatchedInsert> inserts;
   inserts.reserve(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -124,21 +125,17 @@ Insertions insert_together(const LazyLedger auto& ledger, std::span<const Key> k
 
   std::vector<Insertion> results(keys.size());
   for (const BatchedInsert& one : inserts) results[one.index()] = one.result();
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (first[i] == i) continue;
-    results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
-    if (results[i] == Insertion::duplicate)
-      ledger.report()(EventKind::replayed, ledger.settings().locate(keys[i]));
-  }
   const auto error =
       std::find_if(errors.begin(), errors.end(), [](const auto& one) { return one != nullptr; });
   return {std::move(results), error != errors.end() ? *error : nullptr};
 }
 
 /// For a store that is `in_place`, which has no round trips to share and loses no replies.
-Insertions insert_in_turn(const LazyLedger auto& ledger, std::span<const Key> keys) {
+Insertions insert_in_turn(const LazyLedger auto& ledger, std::span<const Key> keys,
+                          std::span<const std::size_t> first) {
   Insertions batch{std::vector(keys.size(), Insertion::not_inserted)};
   for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (first[i] != i) continue;
     try {
       batch.results[i] = insert(ledger, keys[i]) ? Insertion::inserted : Insertion::duplicate;
     } catch (const Error&) {
@@ -149,10 +146,18 @@ Insertions insert_in_turn(const LazyLedger auto& ledger, std::span<const Key> ke
 }
 
 std::vector<bool> insert_many(const LazyLedger auto& ledger, std::span<const Key> keys) {
-  auto [results, error] = ledger.in_place() ? insert_in_turn(ledger, keys) : insert_together(ledger, keys);
+  // A repeat is never written: if its key expired or was erased during the batch, it would go in twice.
+  const auto first = first_occurrences(keys.size(), [&](std::size_t i) { return keys[i].str(); });
+  auto [results, error] =
+      ledger.in_place() ? insert_in_turn(ledger, keys, first) : insert_together(ledger, keys, first);
   std::vector<bool> inserted(keys.size());
   bool changed = false;
   for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (first[i] != i) {
+      results[i] = results[first[i]] == Insertion::inserted ? Insertion::duplicate : results[first[i]];
+      if (results[i] == Insertion::duplicate)
+        ledger.report()(EventKind::replayed, ledger.settings().locate(keys[i]));
+    }
     inserted[i] = results[i] == Insertion::inserted;
     changed |= inserted[i] || results[i] == Insertion::unknown;
   }

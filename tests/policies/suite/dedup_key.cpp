@@ -42,6 +42,16 @@ TEST_CASE_METHOD(DedupRig, "insert_many answers in order, also for a key given t
   CHECK(likes.insert_many(std::span<const Key>{}).empty());
 }
 
+TEST_CASE_METHOD(DedupRig, "a key that is twice in a batch is first once, even if erased between",
+                 "[suite]") {
+  const auto erase_z = [&](const Event& event) {
+    if (event.kind == EventKind::executed) std::ignore = likes.erase("z");
+  };
+  const DedupKey<> watched{store, scope, {.on_event = erase_z}};
+  CHECK(watched.insert_many({"z", "y", "z"}) == std::vector{true, true, false});
+  CHECK_FALSE(likes.contains("z"));
+}
+
 TEST_CASE_METHOD(DedupRig, "insert_many reports each key as insert does", "[suite]") {
   EventLog log;
   const DedupKey<> watched{store, scope, {.on_event = log.hook()}};
