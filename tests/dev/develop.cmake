@@ -25,18 +25,17 @@ endif()
 if(IDEM_SANITIZE)
   add_compile_options(-fsanitize=${IDEM_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${IDEM_SANITIZE})
-  # These two take a quarter of g++'s time. AddressSanitizer reports a null access anyway, and memory_test, whose
-  # allocator could misalign a pointer, turns them on again.
-  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,alignment>")
 endif()
 if(NOT MSVC)
   # Leaving options out of a designated initializer is how idem is meant to be called.
   add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -Wno-missing-field-initializers)
-  # g++ takes the sources of a unity build for headers, and warns of their unnamed namespaces.
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-subobject-linkage) # said of unnamed namespaces in the sources of a unity build
   add_compile_options(-Wno-error=maybe-uninitialized) # said of an empty std::optional, when optimizing
+  add_compile_options(--param=ggc-min-heapsize=1000000) # spends a gigabyte to compile a tenth faster
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_compile_options(-Wno-c2y-extensions) # said of __COUNTER__ in Catch2's macros
 endif()
 
 # A missing dependency is an error only for a folder that links it.

@@ -1,11 +1,14 @@
 # Checks format, layers, scripts and each header alone, and runs clang-tidy. `lint <folder>` only tidies that.
-need test lint
+need test clang lint
 
 sources() { find include examples tests benchmarks -name "$1" 2>/dev/null; }
 
 # Each executable is one unity source, so the library's templates are analysed once for it.
 # Huge pages save clang-tidy a quarter of its time.
-tidy() { GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-22 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy; }
+tidy() {
+  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-22 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy \
+    -extra-arg="$(gcc_library_option)"
+}
 
 if (($#)); then
   configure tidy "-DIDEM_ONLY=${1%/}"

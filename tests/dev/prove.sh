@@ -2,7 +2,7 @@
 #
 # The parts are histories, bugs, faults and fuzz. IDEM_HISTORIES, IDEM_FIRST_SEED and IDEM_FUZZ_SECONDS (for each
 # target) make a run longer, shorter or different.
-need test prove
+need test clang prove
 
 totals=()
 failed=()
@@ -13,7 +13,7 @@ log=$builds/prove.log
 run() { "${@:2}" 2>&1 | tee "$log" || failed+=("$1"); }
 
 # passed: "<n> of <m>" for the tests of the last ctest run.
-passed() { awk '/tests failed out of/ { print $NF - $4, "of", $NF }' "$log"; }
+passed() { awk '/% tests passed/ { print $NF - (/failed/ ? $4 : 0), "of", $NF }' "$log"; }
 
 prove_histories() {
   configure test
@@ -37,7 +37,7 @@ prove_faults() {
 }
 
 prove_fuzz() {
-  configure fuzz -DCMAKE_CXX_COMPILER=clang++-22 -DIDEM_ONLY=tests/fuzz -DIDEM_SANITIZE=address,undefined \
+  configure_clang fuzz -DIDEM_ONLY=tests/fuzz -DIDEM_SANITIZE=address,undefined \
     "-DIDEM_FUZZ_SECONDS=${IDEM_FUZZ_SECONDS:-15}"
   compile idem_fuzz
   run fuzz check -R '^fuzz_'

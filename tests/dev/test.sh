@@ -1,4 +1,5 @@
 # Builds and runs the tests. `test asan` adds AddressSanitizer and UBSan, `test tsan` ThreadSanitizer.
+# The sanitizer builds use clang, which compiles them in about half of GCC's time.
 need test
 case ${1:-} in
   "")
@@ -7,12 +8,14 @@ case ${1:-} in
     check -LE prove
     ;;
   asan)
-    configure asan -DIDEM_SANITIZE=address,undefined
+    need clang
+    configure_clang asan -DIDEM_SANITIZE=address,undefined
     compile tested
     check -LE 'prove|tooling'
     ;;
   tsan)
-    configure tsan -DIDEM_SANITIZE=thread
+    need clang
+    configure_clang tsan -DIDEM_SANITIZE=thread
     compile tested_threads
     check -L threads -LE 'prove|tooling'
     ;;

@@ -71,7 +71,7 @@ class Index {
       if (waiting_hash_ == hash && waiting_ != nullptr && waiting_->has_key(key)) return {waiting_};
       // The waiting node's bucket may have been fetched by another core.
       IDEM_PREFETCH(&buckets_[home(waiting_hash_)]);
-      if ((summary_of(tag_of(hash)) & ~summaries_[home(hash)]) != 0) return {};
+      if ((summary_of(tag_of(hash)) & ~unsigned{summaries_[home(hash)]}) != 0) return {};
     }
     const std::uint64_t wanted = tag_of(hash) * low_bits;
     // After many removals every bucket may count an overflow, so the walk needs an end of its own.
