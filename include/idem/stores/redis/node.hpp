@@ -49,7 +49,8 @@ class Node {
     const std::shared_ptr<Round> round = gathering_;
     round->operations.insert(round->operations.end(), operations.begin(), operations.end());
     lock.unlock();
-    round->over.wait();
+    // `wait` may see the end inside libstdc++, hidden from ThreadSanitizer, which would then report a race.
+    while (!round->over.try_wait()) round->over.wait();
     if (!round->answered) throw StoreError("idem: the thread that ran this call for Redis failed");
   }
 
