@@ -1,7 +1,7 @@
 # Tests other compilers, Windows, aarch64 and vcpkg. `matrix <leg> <cmake argument>...` runs one. Needs micromamba.
-need test matrix
+need test clang matrix
 
-legs=(gcc clang newest newest23 windows aarch64 vcpkg)
+legs=(gcc clang newest windows aarch64 vcpkg)
 
 # all_tests <further target>...
 all_tests() {
@@ -14,37 +14,32 @@ portable_tests() {
   check -L portable
 }
 
-configure_newest() {
-  need_conda newest gxx_linux-64 fmt=12 catch2=3 xxhash nlohmann_json openssl libsqlite libpq \
-    mariadb-connector-c libhiredis libboost-devel cpp-httplib zstd
-  configure "$@" -DCMAKE_CXX_COMPILER="$conda/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$conda"
+# configure_cross <name> <target> <cmake argument>...
+# Debian's cross compilers are older than GCC 16, so clang compiles against their libraries.
+configure_cross() {
+  configure "$1" --toolchain "$PWD/tests/dev/cross.cmake" -DCMAKE_CXX_COMPILER=clang++-22 \
+    -DCMAKE_CXX_COMPILER_TARGET="$2" -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_EXE_LINKER_FLAGS='-static -pthread' "${@:3}"
 }
 
-configure_cross() { configure "$@" --toolchain "$PWD/tests/dev/cross.cmake" -DCMAKE_EXE_LINKER_FLAGS=-static; }
-
 leg_gcc() {
-  configure test "$@"
+  configure gcc -DIDEM_SANITIZE=address,undefined "$@"
   all_tests
 }
 
 leg_clang() {
-  configure clang -DCMAKE_CXX_COMPILER=clang++-22 "$@"
+  configure_clang clang "$@"
   all_tests idem_headers
 }
 
 leg_newest() {
-  configure_newest newest -DCMAKE_CXX_STANDARD=20 "$@"
+  need_conda newest gxx_linux-64 fmt=12 catch2=3 xxhash nlohmann_json openssl libsqlite libpq \
+    mariadb-connector-c libhiredis libboost-devel cpp-httplib zstd
+  configure newest -DCMAKE_CXX_COMPILER="$conda/bin/x86_64-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH="$conda" "$@"
   all_tests idem_headers
 }
 
-leg_newest23() {
-  configure_newest newest23 -DCMAKE_CXX_STANDARD=23 "$@"
-  all_tests
-}
-
 leg_windows() {
-  configure_cross windows -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix \
-    -DCMAKE_CXX_FLAGS='-O1 -Wa,-mbig-obj' -DCMAKE_CROSSCOMPILING_EMULATOR=wine "$@"
+  configure_cross windows x86_64-w64-mingw32 -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_CROSSCOMPILING_EMULATOR=wine "$@"
   # Without the overrides, Wine offers to download .NET and a browser engine.
   export WINEPREFIX=$build/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
   wine wineboot --init
@@ -52,8 +47,7 @@ leg_windows() {
 }
 
 leg_aarch64() {
-  configure_cross aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
-    -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 "$@"
+  configure_cross aarch64 aarch64-linux-gnu -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 "$@"
   portable_tests
 }
 
