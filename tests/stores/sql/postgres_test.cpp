@@ -81,6 +81,36 @@ TEST_CASE("a table without the batch function gets it from the next store", "[.p
   CHECK(admin(fmt::format("SELECT count(*) FROM pg_proc WHERE proname = '{}_insert_v1'", table)) == "1");
 }
 
+TEST_CASE("a batch goes to its store's table, though the function is another schema's", "[.postgres]") {
+  Session app;
+  app.run("CREATE SCHEMA tenant");
+  for (const char* table : {"public.batched", "tenant.batched"})
+    REQUIRE_FALSE(SqlStore{{.table = table}}.any().get("k"));
+  app.run("DROP FUNCTION tenant.batched_insert_v1");
+  const SqlStore store{{.table = "batched", .on_connect = "SET search_path = tenant, public"}};
+  const DedupKey seen{store.any(), "seen"};
+  CHECK(in_background([&] { return seen.insert_many(std::vector<Key>{"a", "b"}); }).get() ==
+        std::vector{true, true});
+  CHECK_FALSE(seen.insert("a"));
+  CHECK(app.number("SELECT count(*) FROM public.batched") == 0);
+}
+
+TEST_CASE("a function that would write to another schema's table is refused", "[.postgres]") {
+  Session app;
+  app.run("CREATE SCHEMA billing");
+  const SqlStore creator{{.table = "twin", .on_connect = "SET search_path = billing"}};
+  REQUIRE(creator.any().put_if("k", absent, "v", 1h));
+  REQUIRE_FALSE(SqlStore{{.table = "public.twin"}}.any().get("k"));
+  const auto write_again = [] {
+    return SqlStore{{.table = "billing.twin"}}.any().put_if("k", absent, "v", 1h);
+  };
+  CHECK_THROWS_WITH(write_again(), ContainsSubstring("would write to another table"));
+
+  app.run("DROP FUNCTION billing.twin_put_v1");
+  CHECK_FALSE(write_again());
+  CHECK_FALSE(creator.any().put_if("k", absent, "v", 1h));
+}
+
 TEST_CASE("long values are compressed with LZ4, beside those of a table that was not", "[.postgres]") {
   Shop shop;
   const std::string value(70'000, 'v');

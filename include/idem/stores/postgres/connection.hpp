@@ -189,13 +189,16 @@ class Connection {
                            Parameter::binary(array_of(ElementType::bigint, rows, &NewRow::expires_at))}}});
     };
     if (existing == sql::Existing::fail && has_insert_function_)
-      return with_rows(settings_.schema.fill("SELECT {insert}($1, $2, $3, $4, $5)")).integer(0, 0) != 0;
+      return with_rows(settings_.schema.fill("SELECT {insert}($1, $2, $3, $4, $5, '{table}')"))
+                 .integer(0, 0) != 0;
     const char* const on_conflict =
         existing == sql::Existing::fail
             ? " ON CONFLICT DO NOTHING"
             : " ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, version = excluded.version, "
               "written_at = excluded.written_at, expires_at = excluded.expires_at";
-    return with_rows(settings_.schema.insert_rows() + on_conflict).changed() == rows.size();
+    const std::string text = fmt::format("INSERT INTO {} {}{}", settings_.schema.table().full(),
+                                         Schema::rows_in_arrays, on_conflict);
+    return with_rows(text).changed() == rows.size();
   }
 
  private:

@@ -34,13 +34,24 @@ inline Handle connect(const std::string& url, sql::Instant deadline) {
   return handle;
 }
 
-/// The statements that would complete the schema. Throws if the table is not this library's.
+/// The statements that would complete the schema. Throws if the table is not this library's, or the function
+/// not this table's.
 inline std::vector<std::string> missing_ddl(Wire& wire, const Schema& schema) {
   const Result found =
-      wire.run({{"SELECT to_regclass($1), obj_description(to_regclass($1), 'pg_class'), to_regproc($2)",
+      wire.run({{"SELECT to_regclass($1), obj_description(to_regclass($1), 'pg_class'), to_regproc($2), "
+                 "(SELECT nullif(to_regclass(substring(prosrc from 'INSERT INTO ([^ ]+)')), "
+                 "to_regclass($1))::text FROM pg_proc WHERE oid = to_regproc($2))",
                  {Parameter::text(schema.table().full()), Parameter::text(schema.function())}}});
   const bool has_table = !found.is_null(0, 0);
   if (has_table) schema.table().check_mark(found.bytes(0, 1));
+  // The function names its table as its creator did, and the search_path decides what such names mean.
+  if (!found.is_null(0, 3)) {
+    throw StoreError(
+        fmt::format("idem: with this search_path, {} would write to another table than {}: create "
+                    "it anew from PostgresStore::ddl(), with the schema in the table's name",
+                    schema.function(), schema.table().full()),
+        Applied::no);
+  }
   std::vector<std::string> missing = schema.needed_ddl();
   if (has_table) missing.erase(missing.begin(), missing.end() - 1);
   // The function outlives a table that is dropped.

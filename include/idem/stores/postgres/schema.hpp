@@ -42,26 +42,26 @@ class Schema {
             fill("COMMENT ON TABLE {table} IS '{mark}'"), fill(quick_compression), fill(put_function)};
   }
 
-  /// Inserts the rows in five arrays.
-  [[nodiscard]] std::string insert_rows() const {
-    return fill(
-        "INSERT INTO {table} (record_key, value, version, written_at, expires_at) SELECT unnest($1::text[]), "
-        "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])");
-  }
+  /// What follows the table in an INSERT of the rows in five arrays.
+  static constexpr std::string_view rows_in_arrays =
+      "(record_key, value, version, written_at, expires_at) SELECT unnest($1::text[]), "
+      "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])";
 
   /// ON CONFLICT makes new rows cost half as much again. Outside a function, a plain INSERT that meets a row
-  /// would put that row's key in the server's log.
+  /// would put that row's key in the server's log. The caller names the table, because its search_path may
+  /// find the function of another schema's.
   [[nodiscard]] std::string insert_function_ddl() const {
-    return fill(R"(CREATE FUNCTION {insert}(text[], bytea[], bigint[], bigint[], bigint[])
+    return fmt::format(R"(CREATE FUNCTION {}(text[], bytea[], bigint[], bigint[], bigint[], regclass)
 RETURNS boolean LANGUAGE plpgsql AS $$
 -- Inserts all of the rows, or none if a key has one.
 BEGIN
-  )") + insert_rows() +
-           R"(;
+  EXECUTE format('INSERT INTO %s {}', $6)
+    USING $1, $2, $3, $4, $5;
   RETURN true;
 EXCEPTION WHEN unique_violation THEN
   RETURN false;
-END $$)";
+END $$)",
+                       insert_function(), rows_in_arrays);
   }
 
   [[nodiscard]] std::vector<std::string> ddl() const {
