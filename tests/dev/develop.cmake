@@ -33,6 +33,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage) # said of unnamed namespaces in the sources of a unity build
   add_compile_options(-Wno-error=maybe-uninitialized) # said of an empty std::optional, when optimizing
+  add_compile_options(-Wno-mismatched-new-delete) # said of Boost.Asio's coroutine frames, when optimizing
   add_compile_options(--param=ggc-min-heapsize=1000000) # spends a gigabyte to compile a tenth faster
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_compile_options(-Wno-c2y-extensions) # said of __COUNTER__ in Catch2's macros
