@@ -196,9 +196,8 @@ class Connection {
             ? " ON CONFLICT DO NOTHING"
             : " ON CONFLICT (record_key) DO UPDATE SET value = excluded.value, version = excluded.version, "
               "written_at = excluded.written_at, expires_at = excluded.expires_at";
-    const std::string text = fmt::format("INSERT INTO {} {}{}", settings_.schema.table().full(),
-                                         Schema::rows_in_arrays, on_conflict);
-    return with_rows(text).changed() == rows.size();
+    return with_rows(settings_.schema.fill("INSERT INTO {table} {rows}") + on_conflict).changed() ==
+           rows.size();
   }
 
  private:

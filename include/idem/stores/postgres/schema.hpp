@@ -25,7 +25,7 @@ class Schema {
     return fmt::format(fmt::runtime(text), fmt::arg("table", table_.full()),
                        fmt::arg("index", table_.local("_expiry")), fmt::arg("put", function()),
                        fmt::arg("insert", insert_function()), fmt::arg("mark", sql::schema_mark),
-                       fmt::arg("never", sql::never),
+                       fmt::arg("never", sql::never), fmt::arg("rows", rows_in_arrays),
                        fmt::arg("now", "(date_part('epoch', clock_timestamp()) * 1e6)::bigint"));
   }
 
@@ -42,26 +42,20 @@ class Schema {
             fill("COMMENT ON TABLE {table} IS '{mark}'"), fill(quick_compression), fill(put_function)};
   }
 
-  /// What follows the table in an INSERT of the rows in five arrays.
-  static constexpr std::string_view rows_in_arrays =
-      "(record_key, value, version, written_at, expires_at) SELECT unnest($1::text[]), "
-      "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])";
-
   /// ON CONFLICT makes new rows cost half as much again. Outside a function, a plain INSERT that meets a row
   /// would put that row's key in the server's log. The caller names the table, because its search_path may
   /// find the function of another schema's.
   [[nodiscard]] std::string insert_function_ddl() const {
-    return fmt::format(R"(CREATE FUNCTION {}(text[], bytea[], bigint[], bigint[], bigint[], regclass)
+    return fill(R"(CREATE FUNCTION {insert}(text[], bytea[], bigint[], bigint[], bigint[], regclass)
 RETURNS boolean LANGUAGE plpgsql AS $$
 -- Inserts all of the rows, or none if a key has one.
 BEGIN
-  EXECUTE format('INSERT INTO %s {}', $6)
+  EXECUTE format('INSERT INTO %s {rows}', $6)
     USING $1, $2, $3, $4, $5;
   RETURN true;
 EXCEPTION WHEN unique_violation THEN
   RETURN false;
-END $$)",
-                       insert_function(), rows_in_arrays);
+END $$)");
   }
 
   [[nodiscard]] std::vector<std::string> ddl() const {
@@ -71,6 +65,11 @@ END $$)",
   }
 
  private:
+  /// What follows the table in an INSERT of the rows in five arrays.
+  static constexpr std::string_view rows_in_arrays =
+      "(record_key, value, version, written_at, expires_at) SELECT unnest($1::text[]), "
+      "unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[])";
+
   // The default method takes up to ten times as long over a large result. LZ4 is an option from version 14
   // on.
   static constexpr std::string_view quick_compression = R"(DO $$ BEGIN
