@@ -4,9 +4,8 @@ need test clang lint
 sources() { find include examples tests benchmarks -name "$1" 2>/dev/null; }
 
 # Each executable is one unity source, so the library's templates are analysed once for it.
-# Huge pages save clang-tidy a quarter of its time.
 tidy() {
-  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run-clang-tidy-22 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy \
+  with_huge_pages run-clang-tidy-22 -quiet -j "$jobs" -p "$build" -config-file .clang-tidy \
     -extra-arg="$(gcc_library_option)"
 }
 
