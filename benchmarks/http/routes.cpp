@@ -92,8 +92,7 @@ net::awaitable<void> converse(net::ip::tcp::socket socket, const BeastRoute& rou
     if (route.plain) {
       response = route.plain(request);
     } else {
-      net::awaitable<beast::Response> answering = route.coroutine(std::move(request));
-      response = co_await std::move(answering);
+      response = co_await route.coroutine(std::move(request));
     }
     co_await boost::beast::http::async_write(socket, response, net::use_awaitable);
   }

@@ -184,8 +184,7 @@ inline boost::asio::awaitable<void> co_calls(const Lap& lap, const idem::Request
                                              idem::Status status) {
   const idem::Fingerprint fingerprint = idem::fingerprint(request_body);
   for (std::size_t i = 0; i < lap.size(); ++i) {
-    auto call = idem::co_run(requests, lap.key(i), fingerprint, &co_handler);
-    const auto outcome = co_await std::move(call);
+    const auto outcome = co_await idem::co_run(requests, lap.key(i), fingerprint, &co_handler);
     expect(outcome.status() == status && outcome.value() == usual_result, "co_run");
   }
 }

@@ -105,8 +105,7 @@ boost::asio::awaitable<http::detail::Recording> await_handler(const H& handler, 
                                                               http::detail::Exchange<P>& current,
                                                               Response& own, Attempt& attempt) {
   current.handler_starts();
-  boost::asio::awaitable<Response> running = http::detail::call_handler(handler, attempt, request);
-  own = co_await std::move(running);
+  own = co_await http::detail::call_handler(handler, attempt, request);
   co_return current.handler_returned(handlers_share(own), attempt);
 }
 
@@ -125,8 +124,7 @@ boost::asio::awaitable<Response> co_serve(std::shared_ptr<const Guarded<P, Calle
     if constexpr (plain) {
       if (!current.ticket()) {
         current.handler_starts();
-        boost::asio::awaitable<Response> running = guarded->handler(std::as_const(request));
-        co_return co_await std::move(running);
+        co_return co_await guarded->handler(std::as_const(request));
       }
     }
     auto call = current.ticket()->apply(
